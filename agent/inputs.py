@@ -1,0 +1,34 @@
+"""Makes a model's inputs: the same values on every board, whatever its NumPy version."""
+
+from __future__ import annotations
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from agent.sessions import Sample, Spec
+
+
+def make_samples(spec: Spec) -> list[Sample]:
+    """One sample for generated inputs; as many as the `.npz` file holds otherwise."""
+    stacks = {feed["name"]: _stack(feed, spec["inputs_file"]) for feed in spec["feeds"]}
+    count = max((len(stack) for stack in stacks.values()), default=1)
+    return [{name: stack[i % len(stack), ...].copy() for name, stack in stacks.items()} for i in range(count)]
+
+
+def _stack(feed: dict[str, Any], inputs_file: str) -> Any:
+    shape, dtype = feed["shape"], np.dtype(feed["dtype"])
+    if feed["array"] is not None:
+        with np.load(inputs_file, allow_pickle=False) as arrays:
+            values = arrays[feed["array"]].reshape(-1)
+        size = int(np.prod(shape))
+        return values[: len(values) // size * size].astype(dtype).reshape([-1, *shape])
+    low, high = feed["low"], feed["high"]
+    if low == high:
+        return np.full([1, *shape], low, dtype)
+    # RandomState's stream is frozen across NumPy versions; Generator's is not.
+    random = np.random.RandomState(zlib.crc32(feed["name"].encode()))
+    if dtype.kind == "f":
+        return random.uniform(low, high, [1, *shape]).astype(dtype)
+    return random.randint(int(low), int(high) + 1, [1, *shape], dtype=np.int64).astype(dtype)

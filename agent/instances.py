@@ -1,0 +1,108 @@
+"""Runs a repeat's instances, as threads on one session or as processes, and merges what they saw."""
+
+from __future__ import annotations
+
+import json
+import os
+import queue
+import resource
+import signal
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from agent.failure import describe_failure, enter_phase
+from agent.inputs import make_samples
+from agent.sessions import Spec, runtime_module
+from agent.timing import Barrier, inferences_per_second, time_instance
+
+
+def measure(spec: Spec) -> dict[str, Any]:
+    barrier = Barrier(spec["instances"])
+    if spec["concurrency"] == "processes" and spec["instances"] > 1:
+        processes = _fork_instances(spec, barrier)
+    else:
+        processes = [_run_process(spec, barrier, list(range(spec["instances"])))]
+    if "error" in processes[0]:
+        return processes[0]
+    instances = [instance for process in processes for instance in process["instances"]]
+    return {
+        **processes[0]["runtime"],
+        "init_ms": max(process["init_ms"] for process in processes),
+        "first_ms": max(instance["first_ms"] for instance in instances),
+        "warmup_ms": [ms for instance in instances for ms in instance["warmup_ms"]],
+        "samples_ms": [ms for instance in instances for ms in instance["samples_ms"]],
+        "inferences_per_s": inferences_per_second(instances) or None,
+        "peak_memory_mb": sum(process["peak_memory_mb"] for process in processes),
+    }
+
+
+def _run_process(spec: Spec, barrier: Barrier, indexes: list[int]) -> dict[str, Any]:
+    runtime = runtime_module(spec["runtime"])
+    enter_phase("inputs")
+    samples = make_samples(spec)
+    enter_phase("load")
+    start = time.perf_counter()
+    session = runtime.open_session(spec)
+    init_ms = (time.perf_counter() - start) * 1000
+    outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def call(index: int) -> None:
+        try:
+            outcomes.put(time_instance(session, samples, spec, barrier, index))
+        except Exception as error:
+            outcomes.put(error)
+
+    if len(indexes) == 1:
+        # Some delegates must be called from the thread that made them.
+        call(indexes[0])
+    else:
+        for index in indexes:
+            threading.Thread(target=call, args=(index,), daemon=True).start()
+    instances = []
+    for _ in indexes:
+        outcome = outcomes.get()
+        if isinstance(outcome, Exception):
+            raise outcome
+        instances.append(outcome)
+    return {
+        "runtime": session.describe(),
+        "init_ms": init_ms,
+        "instances": instances,
+        "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
+
+
+def _fork_instances(spec: Spec, barrier: Barrier) -> list[dict[str, Any]]:
+    """Every instance's result, or the first failure alone. The agent's shell kills those left waiting."""
+    reports = {}
+    for index in range(spec["instances"]):
+        report = Path(f"instance-{index}.json")
+        pid = os.fork()
+        if pid == 0:
+            try:
+                result = _run_process(spec, barrier, [index])
+            except Exception as error:
+                result = {"error": describe_failure(error)}
+            report.write_text(json.dumps(result), encoding="utf-8")
+            os._exit(0)
+        reports[pid] = report
+    results = []
+    for _ in reports:
+        pid, status = os.wait()
+        if os.WIFSIGNALED(status):
+            _die_of(os.WTERMSIG(status))
+        if not reports[pid].exists():
+            return [{"error": {"message": f"an instance exited with status {os.WEXITSTATUS(status)}"}}]
+        results.append(json.loads(reports[pid].read_text(encoding="utf-8")))
+        if "error" in results[-1]:
+            return results[-1:]
+    return results
+
+
+def _die_of(number: int) -> None:
+    """Makes an instance's crash the repeat's crash."""
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)

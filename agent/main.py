@@ -1,0 +1,49 @@
+"""Entry point of the `python` harness.
+
+main.py SPEC.json          one repeat; writes result.json and phase in the working folder
+main.py --inventory NAME   what the runtime NAME offers here, as JSON on the last line
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from pathlib import Path
+
+# The agent is pushed, not installed, so its package is found from this file's place.
+sys.path[0] = str(Path(__file__).resolve().parent.parent)
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+from agent.failure import describe_failure, enter_phase
+from agent.sessions import runtime_module
+
+
+def print_inventory(runtime: str) -> None:
+    try:
+        found = runtime_module(runtime).inventory()
+    except Exception as error:
+        found = {"error": describe_failure(error)["message"]}
+    print("\n" + json.dumps(found))
+
+
+def run_repeat(spec_file: str) -> int:
+    spec = json.loads(Path(spec_file).read_text(encoding="utf-8"))
+    try:
+        enter_phase("import")
+        from agent.instances import measure
+
+        result = measure(spec)
+    except Exception as error:
+        result = {"error": describe_failure(error)}
+    if "error" in result:
+        print(result["error"]["message"], file=sys.stderr)
+    Path("result.json").write_text(json.dumps(result), encoding="utf-8")
+    return 1 if "error" in result else 0
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--inventory":
+        print_inventory(sys.argv[2])
+    else:
+        sys.exit(run_repeat(sys.argv[1]))

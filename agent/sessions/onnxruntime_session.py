@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable
+
+import onnxruntime
+
+from agent.sessions import Sample, Spec
+
+CPU = "CPUExecutionProvider"
+OPTIMISATION_LEVELS = {
+    "disable": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "all": "ORT_ENABLE_ALL",
+}
+
+
+def inventory() -> dict[str, Any]:
+    return {"version": onnxruntime.__version__, "providers": onnxruntime.get_available_providers()}
+
+
+class OnnxRuntimeSession:
+    def __init__(self, spec: Spec) -> None:
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = spec["threads"]
+        provider_options = {}
+        for key, value in spec["options"].items():
+            if key == "graph_optimization_level":
+                settings.graph_optimization_level = getattr(
+                    onnxruntime.GraphOptimizationLevel, OPTIMISATION_LEVELS[value]
+                )
+            elif key.startswith("session."):
+                settings.add_session_config_entry(key, value)
+            else:
+                provider_options[key] = value
+        providers = {spec["provider"]: provider_options}
+        if spec["options"].get("session.disable_cpu_ep_fallback") != "1":
+            providers.setdefault(CPU, {})
+        self._session = onnxruntime.InferenceSession(
+            spec["model"], settings, providers=list(providers), provider_options=list(providers.values())
+        )
+        # Otherwise a failure inside run() rebuilds the session on the CPU and carries on.
+        self._session.disable_fallback()
+
+    def prepare(self, sample: Sample) -> Callable[[], Any]:
+        return functools.partial(self._session.run, None, sample)
+
+    def describe(self) -> dict[str, Any]:
+        return {"version": onnxruntime.__version__, "providers": self._session.get_providers()}
+
+
+open_session = OnnxRuntimeSession

@@ -1,0 +1,122 @@
+# Runs repeats so that they survive a lost connection, end at their deadline and never overlap.
+#
+#   agent.sh FOLDER OWNER TOKEN begin                      make TOKEN the only one that may start repeats
+#   agent.sh FOLDER OWNER TOKEN repeat NAME RUN SECONDS BOUNDARY FILE...
+#                                                          start NAME unless it was started, wait, print its files
+#   agent.sh FOLDER OWNER TOKEN stop                       kill the running repeat and refuse further ones
+#   agent.sh FOLDER OWNER TOKEN end                        stop, and remove the working files
+#
+# OWNER names one enrolment of this board, and TOKEN one lease on it.
+# shellcheck shell=sh
+
+root=$1 owner=$2 token=$3 verb=$4
+shift 4
+work=$root/work/$owner
+# shellcheck source=agent/shell/lock.sh
+. "${0%/*}/lock.sh"
+umask 077
+
+# In blocks of 512 bytes: 256 MiB for any one file, so that a runaway log cannot fill the disk.
+FILE_LIMIT=524288
+
+holds_lease() { { read -r holder <"$work/holder"; } 2>/dev/null && [ "$holder" = "$token" ]; }
+
+own_repeat_runs() {
+    read_lock && [ "$lock_boot" = "$boot" ] && [ "${lock_repeat%/*}" = "$work/repeats" ] &&
+        kill -0 "$lock_pid" 2>/dev/null
+}
+
+stop_own_repeat() {
+    for _ in 1 2 3 4 5 6 7 8 9 10; do
+        own_repeat_runs || return 0
+        kill_repeat "$lock_repeat"
+        sleep 0.2 2>/dev/null || sleep 1
+    done
+}
+
+begin() {
+    mkdir -p "$work" && echo "$token" >"$work/holder" || exit 1
+    stop_own_repeat
+    rm -rf "$work/repeats" "$work/runs"
+    mkdir "$work/repeats" "$work/runs"
+}
+
+stop() {
+    holds_lease || exit 0
+    echo "stopped-$token" >"$work/holder"
+    stop_own_repeat
+}
+
+end() {
+    holds_lease && stop
+    { read -r holder <"$work/holder"; } 2>/dev/null
+    [ "$holder" != "stopped-$token" ] || rm -rf "$work/repeats" "$work/runs"
+}
+
+# supervise FOLDER RUN SECONDS, in a session of its own.
+supervise() {
+    cd "$1" && echo "$boot $$" >supervisor || exit 1
+    if ! take_lock "$1" "$3"; then
+        if [ -e "$lock" ]; then echo busy >status; else echo unwritable >status; fi
+        exit 0
+    fi
+    status=superseded
+    # Asked again under the lock: a newer lease or a cancellation may have come in between.
+    if holds_lease; then
+        (ulimit -f "$FILE_LIMIT"; ulimit -c 0; exec setsid sh "$work/runs/$2/command.sh") >stdout 2>stderr &
+        pid=$!
+        echo "$pid" >pid
+        (sleep "$3"; : >timed-out; kill_repeat .) &
+        wait "$pid"
+        status=$?
+        kill -9 "-$pid" 2>/dev/null
+        [ -e timed-out ] && status=timeout
+        holds_lease || status=superseded
+    fi
+    drop_lock
+    echo "$status" >status
+    # Ends the deadline's timer along with this process.
+    kill -9 0
+}
+
+supervisor_lives() {
+    { read -r supervisor_boot supervisor <"$1/supervisor"; } 2>/dev/null &&
+        [ "$supervisor_boot" = "$boot" ] && kill -0 "$supervisor" 2>/dev/null
+}
+
+repeat() {
+    folder=$work/repeats/$1 run=$2 seconds=$3 boundary=$4
+    shift 4
+    if ! holds_lease; then
+        printf '\n%s status\nsuperseded\n' "$boundary"
+        exit 0
+    fi
+    if [ ! -d "$folder" ]; then
+        rm -rf "$work"/repeats/*
+        mkdir "$folder" || exit 1
+        setsid sh "$0" "$root" "$owner" "$token" supervise "$folder" "$run" "$seconds" </dev/null >/dev/null 2>&1 &
+        wait $! 2>/dev/null
+    fi
+    # Only after a reconnection, or where setsid forks, is there anything left to wait for.
+    until [ -s "$folder/status" ]; do
+        sleep 1
+        supervisor_lives "$folder" || break
+    done
+    printf '\n%s boot\n%s\n' "$boundary" "$boot"
+    cd "$folder" || exit 1
+    for file in status stdout stderr; do
+        printf '\n%s %s\n' "$boundary" "$file"
+        [ -s "$file" ] && tail -c 1048576 "$file"
+    done
+    for file; do
+        [ -f "$file" ] || continue
+        printf '\n%s %s\n' "$boundary" "$file"
+        cat "$file"
+    done
+    exit 0
+}
+
+case $verb in
+    begin | repeat | stop | end | supervise) "$verb" "$@" ;;
+    *) exit 2 ;;
+esac

@@ -1,0 +1,1 @@
+"""Statistics and comparisons. The repeat is the statistical unit, never the sample."""

@@ -1,0 +1,97 @@
+from typing import Annotated
+
+from apiflask import APIBlueprint
+from flask import url_for
+from pydantic import BaseModel, Field
+
+from farm import submission
+from farm.api.access import caller, controller, needs
+from farm.api.job_request import read_submission
+from farm.documents import EventList, Job, JobList, RunDetail
+from farm.limits import MAX_ID, PAGE_SIZE
+from farm.store import jobs
+from farm.store.events import job_events
+from farm.store.runs import run_detail
+from farm.words import JobState
+
+routes = APIBlueprint("jobs", __name__)
+Id = Annotated[int, Field(ge=0, le=MAX_ID)]
+
+
+class JobQuery(BaseModel):
+    state: JobState | None = None
+    before: Id | None = None
+    limit: int = Field(50, ge=1, le=PAGE_SIZE)
+
+
+class EventQuery(BaseModel):
+    after: Id = 0
+
+
+@routes.post("/plans")
+@needs("submit")
+@routes.output(Job)
+def plan_job() -> Job:
+    """Say what a job would run, and what it cannot"""
+    return submission.preview(controller(), read_submission())
+
+
+@routes.post("/jobs")
+@needs("submit")
+@routes.output(Job, status_code=201)
+def submit_job() -> tuple[Job, dict[str, str]]:
+    """Queue a job"""
+    job_id = submission.submit(controller(), read_submission())
+    return _job(job_id), {"Location": url_for(".show_job", job_id=job_id)}
+
+
+@routes.get("/jobs")
+@needs("read")
+@routes.input(JobQuery, location="query", arg_name="query")
+@routes.output(JobList)
+def list_jobs(query: JobQuery) -> JobList:
+    """List jobs, newest first"""
+    with controller().database.read() as session:
+        return jobs.list_jobs(session, query.limit, query.before, query.state)
+
+
+@routes.get("/jobs/<int:job_id>")
+@needs("read")
+@routes.output(Job)
+def show_job(job_id: int) -> Job:
+    """Show a job and its runs"""
+    return _job(job_id)
+
+
+@routes.post("/jobs/<int:job_id>/cancel")
+@needs("submit")
+@routes.output(Job)
+def cancel_job(job_id: int) -> Job:
+    """Cancel one of your jobs, or as an admin any job"""
+    with controller().database.write() as session:
+        jobs.cancel_job(session, job_id, caller())
+    return _job(job_id)
+
+
+@routes.get("/jobs/<int:job_id>/events")
+@needs("read")
+@routes.input(EventQuery, location="query", arg_name="query")
+@routes.output(EventList)
+def list_events(job_id: int, query: EventQuery) -> EventList:
+    """Read a job's log, up to 1,000 events at a time"""
+    with controller().database.read() as session:
+        return EventList(events=job_events(session, jobs.get_job(session, job_id).id, query.after))
+
+
+@routes.get("/runs/<int:run_id>")
+@needs("read")
+@routes.output(RunDetail)
+def show_run(run_id: int) -> RunDetail:
+    """Show a run with its command, raw samples and logs"""
+    with controller().database.read() as session:
+        return run_detail(session, run_id)
+
+
+def _job(job_id: int) -> Job:
+    with controller().database.read() as session:
+        return jobs.job_document(session, job_id)

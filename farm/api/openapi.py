@@ -1,0 +1,38 @@
+"""What APIFlask cannot tell from the routes: raw bodies, bearer tokens and the form of errors."""
+
+from farm.api.job_request import REQUEST_BODY
+from farm.documents import Problem
+from farm.words import Json
+
+BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+PROBLEM = {
+    "description": "The cause, and the fix",
+    "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "Sent again with the same job, it returns the job that the first request made.",
+    "schema": {"type": "string", "maxLength": 200},
+}
+
+
+def complete_document(document: Json | str) -> Json:
+    assert isinstance(document, dict)
+    components, paths = document["components"], document["paths"]
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for unused in ("HTTPError", "ValidationError"):
+        components["schemas"].pop(unused, None)
+    components["schemas"]["Problem"] = Problem.model_json_schema()
+    document["security"] = [{"token": []}]
+    for path in ("/api/v1/jobs", "/api/v1/plans"):
+        paths[path]["post"]["requestBody"] = REQUEST_BODY
+    paths["/api/v1/jobs"]["post"]["parameters"] = [IDEMPOTENCY_KEY]
+    blob = paths["/api/v1/blobs/{sha256}"]
+    blob["put"]["requestBody"] = {"required": True, "content": BINARY}
+    blob["get"]["responses"]["200"]["content"] = BINARY
+    for operations in paths.values():
+        for operation in operations.values():
+            successes = {code: reply for code, reply in operation["responses"].items() if str(code).startswith("2")}
+            operation["responses"] = {**successes, "default": PROBLEM}
+    return document

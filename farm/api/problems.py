@@ -1,0 +1,61 @@
+"""Every error as `application/problem+json`, or as a page for a browser."""
+
+import logging
+from http import HTTPStatus
+
+from apiflask import APIFlask, HTTPError
+from flask import Response, make_response, render_template, request
+from sqlalchemy.exc import OperationalError
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from farm import limits
+from farm.documents import Problem
+from farm.errors import FarmError
+from farm.formatting import size
+
+log = logging.getLogger(__name__)
+TOO_LARGE = (
+    f"The request is too large. The limits are {size(limits.UPLOAD_BYTES)} for an upload, "
+    f"{limits.FILES_PER_JOB} files for a job, and {size(limits.JSON_BODY_BYTES)} for anything else."
+)
+
+
+def register_problems(app: APIFlask) -> None:
+    app.register_error_handler(Exception, _respond)
+    app.register_error_handler(HTTPException, _respond)
+    app.register_error_handler(HTTPError, _respond)
+
+
+def _respond(error: Exception) -> Response:
+    status, detail = _explain(error)
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    if request.path.startswith(("/api/", "/healthz")):
+        response = Response(problem.model_dump_json(), status, content_type="application/problem+json")
+    else:
+        response = make_response(render_template("error.html", problem=problem), status)
+    if status == HTTPStatus.UNAUTHORIZED:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if allowed := getattr(error, "valid_methods", None):
+        response.allow.update(allowed)
+    return response
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    match error:
+        case FarmError():
+            return error.status, str(error).encode(errors="replace").decode()
+        case HTTPError() if isinstance(error.detail, dict):
+            fields = [item for place in error.detail.values() for item in place.items()]
+            problems = (f"{name}: {said[0]}".removeprefix("_schema: ") for name, said in fields)
+            return error.status_code, " ".join(problems).replace("Value error, ", "") or str(error.message)
+        case RequestEntityTooLarge():
+            return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, TOO_LARGE
+        case HTTPException():
+            return error.code or 500, error.description or ""
+        case RecursionError():
+            return HTTPStatus.BAD_REQUEST, "The request is nested too deeply."
+        case OperationalError():
+            log.error("The database failed: %s", error.orig)
+            return HTTPStatus.SERVICE_UNAVAILABLE, "The farm's database is unavailable or full. Try again shortly."
+    log.error("%s %s failed.", request.method, request.url_rule, exc_info=error)
+    return HTTPStatus.INTERNAL_SERVER_ERROR, "Inferfarm failed. The server's log has the details."

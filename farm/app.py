@@ -1,0 +1,77 @@
+"""The Flask application: the API and the pages."""
+
+from datetime import timedelta
+
+from apiflask import APIFlask
+from flask import Response
+from sqlalchemy import select
+from werkzeug.routing import IntegerConverter, Map
+
+from farm import __version__
+from farm.api import blobs, boards, jobs, tokens
+from farm.api.openapi import complete_document
+from farm.api.problems import register_problems
+from farm.controller import Controller
+from farm.limits import JSON_BODY_BYTES, MAX_ID
+from farm.pages import register_pages
+from farm.resources import WEB
+from farm.store.tokens import cookie_key
+
+API = "/api/v1"
+SECURITY_HEADERS = {
+    # Plotly sets styles inline. Scripts get no such allowance.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+class IdConverter(IntegerConverter):
+    def __init__(self, url_map: Map) -> None:
+        super().__init__(url_map, max=MAX_ID)
+
+
+def create_app(controller: Controller) -> APIFlask:
+    app = APIFlask(
+        "farm",
+        title="Inferfarm",
+        version=__version__,
+        spec_path=f"{API}/openapi.json",
+        docs_path=None,
+        template_folder=str(WEB / "templates"),
+        static_folder=str(WEB / "static"),
+    )
+    app.extensions["farm"] = controller
+    app.url_map.converters["int"] = IdConverter
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.config.update(
+        SECRET_KEY=cookie_key(controller.database),
+        MAX_CONTENT_LENGTH=JSON_BODY_BYTES,
+        OPENAPI_VERSION="3.1.0",
+        AUTO_SERVERS=False,
+        AUTO_OPERATION_ID=True,
+        SESSION_COOKIE_NAME="inferfarm",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_SECURE=controller.settings.secure_cookies,
+        PERMANENT_SESSION_LIFETIME=timedelta(days=30),
+    )
+    for module in (jobs, boards, blobs, tokens):
+        app.register_blueprint(module.routes, url_prefix=API)
+    app.spec_processor(complete_document)
+    register_pages(app)
+    register_problems(app)
+
+    @app.get("/healthz")
+    @app.doc(hide=True)
+    def healthz() -> dict[str, str]:
+        with controller.database.read() as session:
+            session.execute(select(1))
+        return {"status": "ok", "version": __version__}
+
+    @app.after_request
+    def secure(response: Response) -> Response:
+        response.headers.update(SECURITY_HEADERS)
+        return response
+
+    return app

@@ -1,0 +1,1 @@
+"""What a board is: its type, its facts and its BSP."""

@@ -1,0 +1,33 @@
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from farm.boards.board_type import BoardType, Facts
+
+
+class InstalledRuntime(BaseModel):
+    """A runtime as the board's Python sees it: its version, or why it does not import."""
+
+    version: str | None = None
+    providers: list[str] = []
+    error: str | None = None
+
+
+class Inventory(BaseModel):
+    """What is installed. It is slow to take, so it is read at enrolment, on request and after a reflash."""
+
+    python: str | None = None
+    runtimes: dict[str, InstalledRuntime] = {}
+
+
+@dataclass(frozen=True)
+class Board:
+    """A board as planning sees it."""
+
+    name: str
+    type: BoardType
+    bsp: str
+    facts: Facts = field(default_factory=dict)
+    inventory: Inventory = field(default_factory=Inventory)
+    labels: dict[str, str] = field(default_factory=dict)
+    is_local: bool = False

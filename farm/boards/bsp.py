@@ -1,0 +1,24 @@
+"""A board's software, as a fingerprint and a label."""
+
+from dataclasses import dataclass
+
+from farm.boards.board_type import BoardType, Facts
+from farm.digests import value_digest
+
+# Raise it whenever the same board would give another fingerprint.
+FINGERPRINT_VERSION = 1
+SOFTWARE_FACTS = ("os_id", "os_version", "os_name", "os_build", "kernel", "kernel_build", "arch")
+
+
+@dataclass(frozen=True)
+class Bsp:
+    fingerprint: str
+    label: str
+    facts: Facts
+
+
+def identify_bsp(board_type: BoardType, facts: Facts) -> Bsp:
+    software = {name: facts[name] for name in SOFTWARE_FACTS if facts.get(name)}
+    label = next(filter(None, (rule.apply(facts) for rule in board_type.bsp_labels)), "unknown")
+    fingerprint = value_digest([FINGERPRINT_VERSION, board_type.name, software])[:16]
+    return Bsp(fingerprint, label[:200], software)

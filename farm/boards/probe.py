@@ -1,0 +1,58 @@
+"""Parses the raw sections that agent/shell/probe.sh prints."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from farm.boards.board_type import Facts
+
+MAX_FACT_LENGTH = 300
+OS_RELEASE_KEYS = {"os_id": "ID", "os_version": "VERSION_ID", "os_name": "PRETTY_NAME", "os_build": "BUILD_ID"}
+UNAME_FACTS = ("system", "kernel", "arch", "kernel_build")
+
+
+@dataclass(frozen=True)
+class Probe:
+    facts: Facts
+    boot_id: str
+    folder: str | None
+    free_bytes: int | None
+    missing_tools: list[str]
+
+
+def parse_probe(sections: Mapping[str, str]) -> Probe:
+    release = _pairs(sections.get("os-release", ""), "=")
+    cpuinfo = sections.get("cpuinfo", "")
+    cores = len(re.findall(r"^processor[ \t]*:", cpuinfo, re.MULTILINE))
+    memory = re.match(r"\d{1,15}", _pairs(sections.get("meminfo", ""), ":").get("MemTotal", ""))
+    facts = {
+        **{fact: release.get(key, "").strip("\"'") for fact, key in OS_RELEASE_KEYS.items()},
+        **dict(zip(UNAME_FACTS, sections.get("uname", "").splitlines(), strict=False)),
+        "cpu": _pairs(cpuinfo, ":").get("model name", ""),
+        "cores": str(cores or ""),
+        "memory_mb": str(int(memory[0]) // 1024) if memory else "",
+    }
+    return Probe(
+        facts={name: text for name, value in facts.items() if (text := one_line(value))},
+        boot_id=sections.get("boot-id", "").strip() or "unknown",
+        folder=sections.get("folder", "").strip("\n") or None,
+        free_bytes=free_bytes(sections.get("df", "")),
+        missing_tools=sections.get("missing", "").split(),
+    )
+
+
+def one_line(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * MAX_FACT_LENGTH]).split())[
+        :MAX_FACT_LENGTH
+    ]
+
+
+def free_bytes(df_output: str) -> int | None:
+    """From `df -Pk`: the column before the percentage. Names on either side may hold spaces."""
+    found = re.search(r"\s(\d{1,18})[ \t]{1,40}\d{1,3}%", df_output)
+    return int(found[1]) * 1024 if found else None
+
+
+def _pairs(text: str, separator: str) -> dict[str, str]:
+    parts = (line.partition(separator) for line in text.splitlines())
+    return {key.strip(): value.strip() for key, found, value in parts if found}

@@ -1,0 +1,40 @@
+"""The `farm` command. Modules here import the server's libraries inside commands, so that it starts quickly."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from farm import __version__
+from farm.cli import boards, demo, jobs, services, tokens
+from farm.cli.output import report_error
+from farm.errors import FarmError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for commands in (demo.commands, services.commands, jobs.commands):
+    app.add_typer(commands)
+app.add_typer(jobs.job, name="job")
+app.add_typer(boards.board, name="board")
+app.add_typer(tokens.token, name="token")
+app.command()(tokens.login)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"Inferfarm {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def farm(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """A device farm for edge-AI benchmarks. New here? Try `farm demo`."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="farm")
+    except FarmError as error:
+        report_error(error, as_json="--json" in sys.argv)
+        sys.exit(error.exit_code)

@@ -1,0 +1,106 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.output import AsJson, key_values, print_table, report, say, tell
+from farm.client import Client
+from farm.formatting import UNKNOWN, size
+from farm.words import Json
+
+board = typer.Typer(no_args_is_help=True, help="Enrol and inspect boards.")
+BoardName = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+@board.command()
+def add(
+    name: BoardName,
+    url: Annotated[str, typer.Argument(help="ssh://user@host:port or local://.")],
+    key: Annotated[str | None, typer.Option(metavar="FILE", help="A private key, as a path on the worker.")] = None,
+    python: Annotated[str | None, typer.Option(metavar="PATH", help="The board's Python; default python3.")] = None,
+    site: Annotated[str | None, typer.Option(help="Only this site's workers serve the board.")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="K=V", help="For selectors; may be repeated.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Pin a board's host key, probe it, and add it to the lab.
+
+    Example: farm board add evk-1 ssh://root@evk-1.lab --label rack=a
+    """
+    # The worker has another working folder, even when it shares this machine.
+    key = str(Path(key).absolute()) if key and Path(key).exists() else key
+    with Client() as client:
+        tell(f"Probing {name}...")
+        added = client.add_board(name, url, key=key, python=python, site=site, labels=key_values(label, "--label"))
+    report(added, as_json, show_board)
+
+
+@board.command("list")
+def list_boards(as_json: AsJson = False) -> None:
+    """List the lab's boards."""
+    with Client() as client:
+        report({"boards": client.boards()}, as_json, _show_list)
+
+
+@board.command()
+def show(name: BoardName, as_json: AsJson = False) -> None:
+    """Show a board as it was last probed."""
+    with Client() as client:
+        report(client.board(name), as_json, show_board)
+
+
+@board.command()
+def doctor(name: BoardName, as_json: AsJson = False) -> None:
+    """Probe a board again, with its runtimes."""
+    with Client() as client:
+        report(client.probe_board(name), as_json, show_board)
+
+
+@board.command()
+def reaccept(name: BoardName, as_json: AsJson = False) -> None:
+    """Pin the host key that a reflashed or replaced board shows now."""
+    with Client() as client:
+        report(client.reaccept_board(name), as_json, show_board)
+
+
+@board.command()
+def remove(name: BoardName, as_json: AsJson = False) -> None:
+    """Take a board out of the lab. Its runs stay, and are its own again if the name is reused."""
+    with Client() as client:
+        client.remove_board(name)
+    report({"removed": name}, as_json, lambda _: say(f"Removed {name}."))
+
+
+def _show_list(document: Json) -> None:
+    if not document["boards"]:
+        return say("No boards. Add one with `farm board add NAME ssh://user@host`.")
+    rows = [
+        [b["name"], b["type"], b["bsp"]["label"], b["health"], _activity(b), b["site"], _labels(b), b["url"]]
+        for b in document["boards"]
+    ]
+    return print_table(["Board", "Type", "BSP", "Health", "Now", "Site", "Labels", "URL"], rows)
+
+
+def show_board(document: Json) -> None:
+    facts, inventory = document["facts"], document["inventory"]
+    free = UNKNOWN if document["free_bytes"] is None else size(document["free_bytes"])
+    rows = {
+        "Board": f"{document['name']} ({document['url']})",
+        "Type": document["type"],
+        "BSP": f"{document['bsp']['label']} (fingerprint {document['bsp']['fingerprint']})",
+        "Kernel": f"{facts.get('kernel', UNKNOWN)} on {facts.get('arch', UNKNOWN)}",
+        "Health": ": ".join(filter(None, [document["health"], document["health_reason"]])),
+        "Host key": document["host_key"],
+        "Folder": f"{document['folder']} ({free} free)",
+        "Labels": _labels(document),
+        "Python": inventory["python"] or "none that is 3.8 or later",
+        **{name: found["version"] or f"unusable: {found['error']}" for name, found in inventory["runtimes"].items()},
+    }
+    print_table(["", ""], [[(title, "bold"), text] for title, text in rows.items() if text])
+
+
+def _activity(document: Json) -> str:
+    return f"job {document['running_job']}" if document["running_job"] else "idle"
+
+
+def _labels(document: Json) -> str:
+    return " ".join(f"{key}={value}" for key, value in document["labels"].items())

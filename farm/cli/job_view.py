@@ -1,0 +1,103 @@
+"""A job and its runs, as text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from farm.cli.output import Cell, print_table, say
+from farm.formatting import UNKNOWN, figure, plural, settings_summary
+from farm.words import Json
+
+STYLES = {"verified": "green", "partial": "yellow", "queued": "dim", "running": "cyan"} | dict.fromkeys(
+    ("skipped", "cancelled", "unverified"), "yellow"
+)
+
+
+def show_job(job: Json) -> None:
+    say(f"Job {job['id']}: {job['name']} ({job['state']})")
+    show_runs(job["runs"])
+    _show_notes(job)
+
+
+def show_plan(job: Json) -> None:
+    runs = job["runs"]
+    skipped = sum(run["state"] == "skipped" for run in runs)
+    say(f"{job['name']}: {plural(len(runs) - skipped, 'run')} to make, {skipped} that cannot be made")
+    rows = [
+        [
+            str(number),
+            *_subject(run),
+            run["backend"]["harness"],
+            ", ".join("x".join(map(str, feed["shape"])) for feed in run["inputs"]),
+            ("cannot run", "yellow") if run["state"] == "skipped" else "will run",
+        ]
+        for number, run in enumerate(runs, 1)
+    ]
+    print_table(["Run>", "Model", "Backend", "Board", "BSP", "Harness", "Inputs", "Plan"], rows)
+    _show_remarks(runs)
+    _show_notes(job)
+
+
+def show_runs(runs: Sequence[Json]) -> None:
+    rows = [
+        [
+            str(run["id"] or number),
+            *_subject(run),
+            *(figure(run["latency_ms"][key]) for key in ("mean", "p50", "p90")),
+            figure(run["first_ms"]),
+            _standing(run),
+        ]
+        for number, run in enumerate(runs, 1)
+    ]
+    headers = ["Run>", "Model", "Backend", "Board", "BSP", "Mean ms>", "p50 ms>", "p90 ms>", "First ms>", "Verdict"]
+    if any(run["backend"]["instances"] > 1 or (run["backend"]["batch_size"] or 1) > 1 for run in runs):
+        headers.insert(-1, "Items/s>")
+        for row, run in zip(rows, runs, strict=True):
+            row.insert(-1, figure(run["throughput_per_s"]))
+    print_table(headers, rows)
+    _show_remarks(runs)
+
+
+def _subject(run: Json) -> list[Cell]:
+    model, backend = run["model"], run["backend"]
+    name, precision = model["name"] or UNKNOWN, model["precision"]
+    return [
+        name if precision is None or precision in name else f"{name} ({precision})",
+        ", ".join(filter(None, [backend["name"] or backend["runtime"], settings_summary(backend)])),
+        run["board"] or UNKNOWN,
+        run["bsp"]["label"] if run["bsp"] else UNKNOWN,
+    ]
+
+
+def _standing(run: Json) -> Cell:
+    word, observed = run["verdict"] or run["state"], run["placement"]["observed"]
+    return f"{word} on {observed}" if run["verdict"] and observed else word, STYLES.get(word, "red")
+
+
+def _show_remarks(runs: Sequence[Json]) -> None:
+    """Each remark once, with the runs that it is about."""
+    about = defaultdict(list)
+    for number, run in enumerate(runs, 1):
+        for remark in _remarks(run):
+            about[remark].append(str(run["id"] or number))
+    for remark, ids in about.items():
+        say(f"\nRun{'s' * (len(ids) > 1)} {', '.join(ids)}: {remark}")
+
+
+def _remarks(run: Json) -> Iterator[str]:
+    error = run["error"]
+    if run["reason"]:
+        yield run["reason"]
+    if error:
+        phase = f", phase {error['phase']}" if error["phase"] else ""
+        yield f"failed ({error['fault']}'s fault{phase}). {error['message']}"
+    for finding in run["findings"]:
+        repeated = error and finding["message"] == error["message"]
+        yield f"[{finding['code']}]{'' if repeated else ' ' + finding['message']}\n  Fix: {finding['remedy']}"
+
+
+def _show_notes(job: Json) -> None:
+    lines = [*(f"Note: {note}" for note in job["notes"]), *(f"Waiting: {reason}" for reason in job["waiting"])]
+    if job["ran_nowhere"]:
+        lines.append(f"Runs nowhere: {', '.join(job['ran_nowhere'])}.")
+    if lines:
+        say("\n" + "\n".join(lines))

@@ -1,0 +1,147 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from farm.cli.job_view import show_job, show_plan
+from farm.cli.output import AsJson, key_values, print_table, report, say, tell
+from farm.cli.progress import upload_progress, wait_with_progress
+from farm.client import Client, JobSource
+from farm.formatting import moment
+from farm.outcome import exit_code
+from farm.words import OPEN_STATES, Json
+
+commands = typer.Typer()
+job = typer.Typer(no_args_is_help=True, help="List, follow and cancel jobs.")
+JobFile = Annotated[Path, typer.Argument(metavar="FILE", help="A job file, in YAML or JSON.")]
+JobId = Annotated[int, typer.Argument(metavar="ID", min=1)]
+
+
+@commands.command()
+def run(
+    model: Annotated[Path, typer.Argument(help="An .onnx, .tflite or ncnn .param file.")],
+    on: Annotated[list[str], typer.Option(metavar="BOARD", help="The board; repeat it for several.")],
+    unit: Annotated[str, typer.Option(help="cpu, gpu or npu.")] = "cpu",
+    dim: Annotated[list[str] | None, typer.Option(metavar="NAME=N", help="A dynamic dimension's size.")] = None,
+    inputs: Annotated[Path | None, typer.Option(help="An .npz file with an array per input.")] = None,
+    threads: Annotated[list[int] | None, typer.Option(help="Default 1; repeat it to sweep.")] = None,
+    provider: Annotated[str | None, typer.Option(help="In place of the board type's provider.")] = None,
+    harness: Annotated[str | None, typer.Option(help="What drives the runtime on the board.")] = None,
+    repeats: Annotated[int | None, typer.Option(help="Fresh processes; default 5.")] = None,
+    iterations: Annotated[int | None, typer.Option(help="Timed inferences per repeat; default 50.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure one model, without a job file, and wait.
+
+    Example: farm run mobilenet.onnx --on evk-1 --dim batch=1
+    """
+    from farm.models.reading import runtime_of
+
+    backend: dict[str, Any] = {"runtime": runtime_of(model.name), "unit": unit, "threads": threads or None}
+    spec = {
+        "boards": on,
+        "models": {model.stem: {"file": model, "dims": key_values(dim, "--dim"), "inputs": inputs}},
+        "backends": {unit.lower(): {**backend, "provider": provider, "harness": harness}},
+        "measure": {"repeats": repeats, "iterations": iterations},
+    }
+    _submit(spec, wait=True, as_json=as_json)
+
+
+@commands.command()
+def plan(file: JobFile, as_json: AsJson = False) -> None:
+    """Say what a job would run and what it cannot, without queueing it."""
+    with Client() as client, upload_progress() as on_upload:
+        planned = client.plan(file, on_upload=on_upload)
+    report(planned, as_json, show_plan)
+    raise typer.Exit(exit_code(planned))
+
+
+@commands.command()
+def submit(
+    file: JobFile,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait, and exit with the job's outcome.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Upload a job's files and queue it."""
+    _submit(file, wait, as_json)
+
+
+def _submit(source: JobSource, wait: bool, as_json: bool) -> None:
+    with Client() as client:
+        with upload_progress() as on_upload:
+            submitted = client.submit(source, on_upload=on_upload)
+        tell(f"Submitted job {submitted['id']}: {client.url}/jobs/{submitted['id']}")
+        _finish(wait_with_progress(client, submitted["id"]) if wait else submitted, as_json)
+
+
+def _finish(document: Json, as_json: bool) -> None:
+    report(document, as_json, show_job)
+    raise typer.Exit(0 if document["state"] in OPEN_STATES else exit_code(document))
+
+
+@job.command("list")
+def list_jobs(
+    state: Annotated[str | None, typer.Option(help="queued, running, done, failed or cancelled.")] = None,
+    limit: int = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    with Client() as client:
+        report({"jobs": client.jobs(state=state and state.lower(), limit=limit)}, as_json, _show_list)
+
+
+def _show_list(document: Json) -> None:
+    if not document["jobs"]:
+        return say("No jobs. Try `farm run MODEL --on BOARD`.")
+    rows = [
+        [str(j["id"]), j["name"], j["state"], j["submitter"] or "", moment(j["created_at"])] for j in document["jobs"]
+    ]
+    return print_table(["Job>", "Name", "State", "Submitter", "Submitted"], rows)
+
+
+@job.command()
+def show(job_id: JobId, as_json: AsJson = False) -> None:
+    """Show a job and its runs."""
+    with Client() as client:
+        report(client.job(job_id), as_json, show_job)
+
+
+@job.command("wait")
+def wait_for(job_id: JobId, as_json: AsJson = False) -> None:
+    """Wait for a job, and exit with its outcome."""
+    with Client() as client:
+        _finish(wait_with_progress(client, job_id), as_json)
+
+
+@job.command()
+def logs(job_id: JobId, as_json: AsJson = False) -> None:
+    """Show what happened to a job, with the command and the output of each failed run."""
+    with Client() as client:
+        failed = [client.run(run["id"]) for run in client.job(job_id)["runs"] if run["state"] == "failed"]
+        report({"events": list(client.events(job_id)), "failed_runs": failed}, as_json, _show_logs)
+
+
+def _show_logs(document: Json) -> None:
+    for event in document["events"]:
+        say("  ".join(filter(None, [moment(event["at"]), event["board"], event["message"]])))
+    for failed in document["failed_runs"]:
+        last = failed["repeat_details"][-1] if failed["repeat_details"] else {}
+        for title, text in (
+            ("command", failed["command"]),
+            ("stdout", last.get("stdout")),
+            ("stderr", last.get("stderr")),
+        ):
+            if text:
+                say(f"\nRun {failed['id']}, {title}:\n{text.rstrip()}")
+
+
+@job.command()
+def cancel(job_id: JobId, as_json: AsJson = False) -> None:
+    """Cancel a job. A running repeat is stopped on its board."""
+    with Client() as client:
+        report(client.cancel(job_id), as_json, _show_cancelled)
+
+
+def _show_cancelled(document: Json) -> None:
+    state = "stopping" if document["state"] in OPEN_STATES else document["state"]
+    say(f"Job {document['id']} is {state}.")

@@ -1,0 +1,67 @@
+import os
+from typing import Annotated
+
+import typer
+
+from farm.cli.output import AsJson, print_table, report, say, tell
+from farm.client import Client
+from farm.formatting import moment
+from farm.words import Json
+
+token = typer.Typer(no_args_is_help=True, help="Make and revoke API tokens.")
+
+
+@token.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Who or what will use it.")],
+    scope: Annotated[list[str], typer.Option(help="read, submit, exec or admin; each includes those before it.")],
+    as_json: AsJson = False,
+) -> None:
+    """Make a token. Without FARM_URL and FARM_TOKEN, it is written straight to this machine's database."""
+    from farm.schema import validate
+    from farm.store.tokens import SCOPES, TokenRequest
+
+    asked = [validate(TokenRequest, {"name": name, "scope": word}) for given in scope for word in given.split(",")]
+    widest = max((request.scope for request in asked), key=SCOPES.index)
+    if os.environ.get("FARM_URL") and os.environ.get("FARM_TOKEN"):
+        with Client() as client:
+            made = client.create_token(name, widest)
+    else:
+        from farm.settings import load_settings
+        from farm.store.database import Database
+        from farm.store.tokens import create_token
+
+        database = Database(load_settings().database)
+        database.migrate()
+        with database.write() as session:
+            made = create_token(session, name, widest).model_dump(mode="json")
+    tell(f"Token {made['id']} ({made['scope']}) is shown this once. Keep it as FARM_TOKEN.")
+    report(made, as_json, lambda _: say(made["token"]))
+
+
+@token.command("list")
+def list_tokens(as_json: AsJson = False) -> None:
+    """List tokens."""
+    with Client() as client:
+        report({"tokens": client.tokens()}, as_json, _show_list)
+
+
+def _show_list(document: Json) -> None:
+    rows = [
+        [str(t["id"]), t["name"], t["scope"], moment(t["created_at"]), "revoked" if t["revoked"] else "valid"]
+        for t in document["tokens"]
+    ]
+    print_table(["Token>", "Name", "Scope", "Made", "State"], rows)
+
+
+@token.command()
+def revoke(token_id: Annotated[int, typer.Argument(metavar="ID", min=1)], as_json: AsJson = False) -> None:
+    """Revoke a token, and end the browser logins made with it."""
+    with Client() as client:
+        report(client.revoke_token(token_id), as_json, lambda revoked: say(f"Revoked {revoked['name']}."))
+
+
+def login(as_json: AsJson = False) -> None:
+    """Print a link that logs a browser in to the dashboard, once."""
+    with Client() as client:
+        report({"url": client.login_link()}, as_json, lambda link: say(link["url"]))

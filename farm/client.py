@@ -1,0 +1,234 @@
+"""The public Python client. Its methods return the API's JSON as dicts, and raise `farm.errors.FarmError`."""
+
+import json
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from farm import errors
+from farm.digests import file_digest
+from farm.home import farm_home, read_server_file
+from farm.limits import JOB_FILE_BYTES, MIB
+from farm.words import OPEN_STATES, Json, Scope
+
+# A job file's path, or its content.
+JobSource = str | os.PathLike[str] | Mapping[str, Any]
+# Called with a file's name, the bytes sent so far and its size.
+UploadProgress = Callable[[str, int, int], None]
+ERRORS: dict[int, type[errors.FarmError]] = {
+    error.status: error
+    for error in (errors.NotSignedIn, errors.Forbidden, errors.NotFound, errors.Conflict, errors.TooLarge)
+} | {400: errors.BadInput, errors.BadInput.status: errors.BadInput, errors.LabError.status: errors.LabError}
+# How long `wait` rides out a server that is restarting.
+OUTAGE_SECONDS = 60
+
+
+class Unavailable(errors.FarmError):
+    """The server did not answer, or could not just now."""
+
+
+class Client:
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        """By default FARM_URL and FARM_TOKEN, and failing those, what `farm up` left in FARM_HOME."""
+        local = read_server_file(farm_home())
+        self.url = (url or os.environ.get("FARM_URL") or local.get("url", "")).strip().rstrip("/")
+        if not self.url:
+            raise errors.FarmError("No farm was found. Start one with `farm up`, or set FARM_URL and FARM_TOKEN.")
+        # The local token goes to the local farm only.
+        own = local.get("token") if self.url == local.get("url") else None
+        token = (token or os.environ.get("FARM_TOKEN") or own or "").strip()
+        if not self.url.startswith(("http://", "https://")) or not (token.isascii() and token.isprintable()):
+            raise errors.BadInput("FARM_URL must begin with http:// or https://, and FARM_TOKEN be plain text.")
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self.url}/api/v1",
+                headers={"Authorization": f"Bearer {token}"} if token else {},
+                timeout=httpx.Timeout(330, connect=10),
+                trust_env=own is None,
+            )
+        except httpx.InvalidURL as error:
+            raise errors.BadInput(f"FARM_URL is not a URL: {error}.") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def add_board(
+        self,
+        name: str,
+        url: str,
+        *,
+        key: str | None = None,
+        python: str | None = None,
+        site: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Json:
+        body = {"name": name, "url": url, "key": key, "python": python, "site": site, "labels": dict(labels or {})}
+        return self._call("POST", "/boards", json=body)
+
+    def boards(self) -> list[Json]:
+        return list(self._call("GET", "/boards")["boards"])
+
+    def board(self, name: str) -> Json:
+        return self._call("GET", _board_path(name))
+
+    def probe_board(self, name: str) -> Json:
+        return self._call("POST", f"{_board_path(name)}/probe")
+
+    def reaccept_board(self, name: str) -> Json:
+        return self._call("POST", f"{_board_path(name)}/reaccept")
+
+    def remove_board(self, name: str) -> None:
+        self._call("DELETE", _board_path(name))
+
+    def plan(self, job: JobSource, *, on_upload: UploadProgress | None = None) -> Json:
+        return self._call("POST", "/plans", json=self._upload_job(job, on_upload))
+
+    def submit(
+        self, job: JobSource, *, idempotency_key: str | None = None, on_upload: UploadProgress | None = None
+    ) -> Json:
+        """Paths in a mapping are relative to the working folder. Files that the farm has are not sent again."""
+        request = {"json": self._upload_job(job, on_upload)}
+        headers = {"Idempotency-Key": quote(idempotency_key or uuid.uuid4().hex)}
+        try:
+            return self._call("POST", "/jobs", headers=headers, **request)
+        except Unavailable:
+            time.sleep(1)
+            return self._call("POST", "/jobs", headers=headers, **request)
+
+    def wait(
+        self, job_id: int, *, timeout: float | None = None, on_update: Callable[[Json], None] | None = None
+    ) -> Json:
+        """The finished job. Raises `TimeoutError` after `timeout` seconds; the job goes on."""
+        started, answered = time.monotonic(), None
+        while True:
+            try:
+                job, answered = self.job(job_id), time.monotonic()
+                if on_update:
+                    on_update(job)
+                if job["state"] not in OPEN_STATES:
+                    return job
+            except Unavailable:
+                if answered is None or time.monotonic() - answered > OUTAGE_SECONDS:
+                    raise
+            waited = time.monotonic() - started
+            if timeout is not None and waited > timeout:
+                raise TimeoutError(f"Job {job_id} has not ended after {timeout:g} s.")
+            time.sleep(min(0.02 + waited / 10, 1))
+
+    def job(self, job_id: int) -> Json:
+        return self._call("GET", f"/jobs/{job_id:d}")
+
+    def jobs(self, *, state: str | None = None, before: int | None = None, limit: int = 50) -> list[Json]:
+        return list(self._call("GET", "/jobs", params=_given(state=state, before=before, limit=limit))["jobs"])
+
+    def events(self, job_id: int, *, after: int = 0) -> Iterator[Json]:
+        while page := self._call("GET", f"/jobs/{job_id:d}/events", params={"after": after})["events"]:
+            yield from page
+            after = page[-1]["id"]
+
+    def cancel(self, job_id: int) -> Json:
+        return self._call("POST", f"/jobs/{job_id:d}/cancel")
+
+    def run(self, run_id: int) -> Json:
+        """A run with its command, raw samples and logs."""
+        return self._call("GET", f"/runs/{run_id:d}")
+
+    def create_token(self, name: str, scope: Scope) -> Json:
+        return self._call("POST", "/tokens", json={"name": name, "scope": scope})
+
+    def tokens(self) -> list[Json]:
+        return list(self._call("GET", "/tokens")["tokens"])
+
+    def revoke_token(self, token_id: int) -> Json:
+        return self._call("DELETE", f"/tokens/{token_id:d}")
+
+    def login_link(self) -> str:
+        """An address that logs a browser in with this client's token, once."""
+        return f"{self.url}{self._call('POST', '/login-links')['path']}"
+
+    def download(self, sha256: str) -> Iterator[bytes]:
+        try:
+            with self._http.stream("GET", f"/blobs/{quote(sha256, safe='')}") as response:
+                self._check(response)
+                yield from response.iter_bytes(MIB)
+        except httpx.HTTPError as error:
+            raise self._unreachable(error) from None
+
+    def _upload_job(self, job: JobSource, on_upload: UploadProgress | None) -> Json:
+        # Imported late: they are slow to load, and most commands read no job.
+        from farm.jobs.files import gather_files
+        from farm.jobs.spec import parse_job
+
+        try:
+            if isinstance(job, Mapping):
+                data, source, folder = json.dumps(dict(job), default=os.fspath).encode(), "", Path()
+            else:
+                with Path(job).open("rb") as file:
+                    data, source, folder = file.read(JOB_FILE_BYTES + 1), os.fspath(job), Path(job).parent
+            files = gather_files(parse_job(data, source), folder)
+            hashes = {name: file_digest(path) for name, path in files.items()}
+            names = {sha256: name for name, sha256 in hashes.items()}
+            for sha256 in self._call("POST", "/blobs/missing", json={"sha256": list(names)})["sha256"]:
+                self._upload(sha256, files[names[sha256]], on_upload)
+        except OSError as error:
+            raise errors.BadInput(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from None
+        return {"job": data.decode(), "files": hashes}
+
+    def _upload(self, sha256: str, path: Path, on_upload: UploadProgress | None) -> None:
+        size = path.stat().st_size
+
+        def chunks() -> Iterator[bytes]:
+            with path.open("rb") as file:
+                while chunk := file.read(MIB):
+                    yield chunk
+                    if on_upload:
+                        on_upload(path.name, file.tell(), size)
+
+        self._call("PUT", f"/blobs/{sha256}", content=chunks(), headers={"Content-Length": str(size)})
+
+    def _call(self, method: str, path: str, **request: Any) -> Json:
+        try:
+            response = self._http.request(method, path, **request)
+        except httpx.HTTPError as error:
+            raise self._unreachable(error) from None
+        self._check(response)
+        try:
+            return dict(response.json()) if response.content else {}
+        except ValueError:
+            raise errors.FarmError(f"{self.url} does not answer like a farm. Check FARM_URL.") from None
+
+    def _check(self, response: httpx.Response) -> None:
+        if response.is_success:
+            return
+        response.read()
+        kind = Unavailable if response.status_code in (502, 503, 504) else errors.FarmError
+        if response.headers.get("Content-Type") == "application/problem+json":
+            raise ERRORS.get(response.status_code, kind)(response.json()["detail"])
+        raise kind(
+            f"{self.url} answered {response.status_code} {response.reason_phrase}. Check FARM_URL and any proxy."
+        )
+
+    def _unreachable(self, error: httpx.HTTPError) -> Unavailable:
+        return Unavailable(f"Cannot reach the farm at {self.url}: {error}. Start it with `farm up`, or check FARM_URL.")
+
+
+def _board_path(name: str) -> str:
+    if not name.strip("."):
+        raise errors.NotFound(f"There is no board {name!r}. See `farm board list`.")
+    return f"/boards/{quote(name, safe='')}"
+
+
+def _given(**values: Any) -> Json:
+    return {name: value for name, value in values.items() if value is not None}

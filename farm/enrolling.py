@@ -1,0 +1,70 @@
+"""Adding and re-examining boards. The server cannot reach a board itself, so it asks a worker and waits."""
+
+import time
+
+from sqlalchemy.exc import IntegrityError
+
+from farm.boards.enrolment import Contact, Enrolment, Survey
+from farm.controller import Controller
+from farm.documents import BoardDocument
+from farm.errors import Conflict, LabError
+from farm.store import boards, errands
+from farm.transports.address import parse_address
+
+PICKUP_SECONDS = 15
+ANSWER_SECONDS = 300
+
+
+def enrol(controller: Controller, enrolment: Enrolment) -> BoardDocument:
+    """Nothing is stored unless the board answers."""
+    parse_address(enrolment.url)
+    with controller.database.read() as session:
+        boards.refuse_taken_name(session, enrolment.name)
+    survey = _ask_worker(controller, Contact(enrolment=enrolment))
+    try:
+        with controller.database.write() as session:
+            return boards.board_document(session, boards.add_board(session, enrolment, survey))
+    except IntegrityError:
+        raise Conflict(f"A board called {enrolment.name!r} was added just now. Choose another name.") from None
+
+
+def probe_again(controller: Controller, name: str, accept_new_key: bool = False) -> BoardDocument:
+    with controller.database.read() as session:
+        row = boards.get_board(session, name)
+    if row.running_batch_id:
+        raise Conflict(f"{name} is running a benchmark, which a probe would disturb. Try again when it is free.")
+    contact = boards.contact_of(row)
+    if accept_new_key:
+        contact.host_keys = {}
+    try:
+        survey = _ask_worker(controller, contact)
+    except LabError as error:
+        raise LabError(str(error).replace("reaccept NAME", f"reaccept {name}")) from None
+    with controller.database.write() as session:
+        row = boards.get_board(session, name, lock=True)
+        boards.record_survey(session, row, survey)
+        return boards.board_document(session, row)
+
+
+def _ask_worker(controller: Controller, contact: Contact) -> Survey:
+    site = contact.enrolment.site
+    with controller.database.write() as session:
+        errand_id = errands.request_errand(session, contact)
+    controller.doorbell.ring([site])
+    started = time.monotonic()
+    try:
+        while True:
+            with controller.database.read() as session:
+                taken, answer = errands.errand_progress(session, errand_id)
+            if answer and answer.survey:
+                return answer.survey
+            if answer:
+                raise LabError(answer.error)
+            if not taken and time.monotonic() - started > PICKUP_SECONDS:
+                raise LabError(f"No worker serves the site {site!r}. Start one: `farm worker --site {site}`.")
+            if time.monotonic() - started > ANSWER_SECONDS:
+                raise LabError(f"The worker did not finish its probe in {ANSWER_SECONDS} s. See the worker's log.")
+            time.sleep(0.05)
+    finally:
+        with controller.database.write() as session:
+            errands.drop_errand(session, errand_id)

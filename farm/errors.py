@@ -1,0 +1,66 @@
+"""Errors that reach a user. Each message names the cause and the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class FarmError(Exception):
+    """The server failed, or could not be reached."""
+
+    exit_code = 4
+    status = 500
+
+
+class BadInput(FarmError):
+    """What the user gave cannot be used as it is."""
+
+    exit_code = 2
+    status = 422
+
+
+class NotFound(BadInput):
+    status = 404
+
+
+class Conflict(BadInput):
+    status = 409
+
+
+class TooLarge(BadInput):
+    status = 413
+
+
+class NotSignedIn(BadInput):
+    status = 401
+
+
+class Forbidden(BadInput):
+    status = 403
+
+
+class LabError(FarmError):
+    """A board, or the way to it, failed. Trying again may help."""
+
+    status = 424
+
+
+class BoardLost(LabError):
+    """The connection ended before the command did, so its outcome is unknown."""
+
+
+class HostKeyChanged(LabError):
+    pass
+
+
+class CannotRun(Exception):
+    """A valid request that one board cannot serve. The run is skipped with this reason."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest known one, or else a list."""
+    known = {choice.lower(): choice for choice in sorted(choices)}
+    if nearest := difflib.get_close_matches(word.lower()[:200], known, n=1):
+        return f"Did you mean {known[nearest[0]]!r}?"
+    if not known:
+        return "There are none yet."
+    return "Choose from: " + ", ".join(list(known.values())[:20]) + (", ..." if len(known) > 20 else ".")

@@ -1,0 +1,53 @@
+"""Numbers and settings as people read them, the same in the terminal and on a page."""
+
+import math
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+UNKNOWN = "-"
+
+
+def figure(value: float | None) -> str:
+    """Three significant digits, without exponents."""
+    if value is None:
+        return UNKNOWN
+    decimals = 2 - math.floor(math.log10(abs(value))) if value else 0
+    return f"{value:,.{max(decimals, 0)}f}"
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "KiB", "MiB"):
+        if count < 1024:
+            return f"{count:.0f} {unit}"
+        count /= 1024
+    return f"{count:.1f} GiB"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= length and seconds % length == 0:
+            return f"{seconds / length:g}{unit}"
+    return f"{seconds:g}s"
+
+
+def moment(time: datetime | str) -> str:
+    """In this machine's time zone, which is named."""
+    local = (datetime.fromisoformat(time) if isinstance(time, str) else time).astimezone()
+    return local.strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" + ("" if count == 1 else "s")
+
+
+def settings_summary(backend: Mapping[str, Any]) -> str:
+    """What tells the runs of one swept backend apart."""
+    parts = []
+    if backend["threads"] is not None:
+        parts.append(plural(backend["threads"], "thread") if backend["threads"] else "default threads")
+    if backend["instances"] > 1:
+        parts.append(f"{backend['instances']} {'callers' if backend['concurrency'] == 'threads' else 'processes'}")
+    if backend["batch_size"] not in (None, 1):
+        parts.append(f"batch {backend['batch_size']}")
+    return ", ".join(parts)

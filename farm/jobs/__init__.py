@@ -1,0 +1,1 @@
+"""The job file's schema, and planning a job into runs."""

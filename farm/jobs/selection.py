@@ -1,0 +1,42 @@
+"""Which boards a job asks for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from farm.boards.board import Board
+from farm.errors import BadInput, suggest
+from farm.jobs.spec import BoardSelector
+
+
+def select_boards(selector: BoardSelector, boards: Sequence[Board]) -> list[list[Board]]:
+    """One group per batch. The first free board of a group runs it."""
+    if not boards:
+        raise BadInput("The farm has no boards yet. Add one with `farm board add NAME ssh://user@host`.")
+    _refuse_unknown("board", selector.names or [], [board.name for board in boards])
+    _refuse_unknown("board of type", [selector.type] if selector.type else [], [board.type.name for board in boards])
+    matches = [
+        board
+        for board in boards
+        if (selector.names is None or board.name in selector.names)
+        and selector.type in (None, board.type.name)
+        and selector.labels.items() <= board.labels.items()
+    ]
+    if not matches:
+        raise BadInput("No board matches `boards`. See types and labels with `farm board list`.")
+    if selector.bsp:
+        _refuse_unknown("matching board with the BSP", selector.bsp, [board.bsp for board in matches])
+        matches = [board for board in matches if board.bsp in selector.bsp]
+    if selector.names:
+        order = selector.names
+        matches.sort(key=lambda board: order.index(board.name))
+    groups: defaultdict[object, list[Board]] = defaultdict(list)
+    for board in matches:
+        keys = {"board": board.name, "bsp": (board.type.name, board.bsp), "type": board.type.name, None: None}
+        groups[keys[selector.each]].append(board)
+    return list(groups.values())
+
+
+def _refuse_unknown(kind: str, given: list[str], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise BadInput(f"There is no {kind} {name!r}. {suggest(name, known)} See `farm board list`.")

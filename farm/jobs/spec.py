@@ -1,0 +1,122 @@
+"""The job file. docs/job-file.md describes every key."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from farm.limits import SAMPLES_PER_REPEAT
+from farm.schema import AnyCase, Duration, Labels, Name, OneOrMore, Section, Text, parse
+from farm.words import Concurrency, HarnessName, Runtime, Unit
+
+Size = Annotated[int, Field(ge=1, le=2**31)]
+FilePath = Annotated[Text, Field(min_length=1)]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
+
+
+class BoardSelector(Section):
+    names: OneOrMore[Name] | None = None
+    type: AnyCase[Name] | None = None
+    bsp: OneOrMore[Name] | None = None
+    labels: Labels = {}
+    each: AnyCase[Literal["board", "bsp", "type"]] | None = None
+
+
+class Fill(Section):
+    """The values of one generated input."""
+
+    range: tuple[float, float] | None = None
+    constant: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_constant(cls, value: Any) -> Any:
+        return {"constant": value} if isinstance(value, str | int | float) else value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.range is None) == (self.constant is None):
+            raise ValueError("give either `range: [low, high]` or `constant: value`")
+        if self.range and self.range[0] > self.range[1]:
+            raise ValueError("the range's low end is above its high end. Swap them")
+        return self
+
+
+class Inputs(Section):
+    file: FilePath | None = None
+    fills: dict[Name, Fill] = {}
+
+
+class ModelSpec(Section):
+    file: FilePath
+    dims: dict[Name, Size] = {}
+    shapes: dict[Name, Annotated[list[Size], Field(max_length=16)]] = {}
+    inputs: Inputs = Inputs()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_file(cls, value: Any) -> Any:
+        return {"file": value} if isinstance(value, str) else value
+
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _file_or_fills(cls, value: Any) -> Any:
+        return {"file": value} if isinstance(value, str) else {"fills": value}
+
+
+class BackendSpec(Section):
+    runtime: AnyCase[Runtime]
+    unit: AnyCase[Unit] = "cpu"
+    harness: AnyCase[HarnessName] | None = None
+    provider: Name | None = None
+    delegate: FilePath | None = None
+    options: dict[Name, Text] = {}
+    env: dict[VariableName, Text] = {}
+    threads: OneOrMore[Annotated[int, Field(ge=0, le=1024)]] = [1]
+    instances: OneOrMore[Annotated[int, Field(ge=1, le=1024)]] = [1]
+    concurrency: OneOrMore[AnyCase[Concurrency]] = ["processes"]
+    batch_size: OneOrMore[Size] | None = None
+
+    @model_validator(mode="after")
+    def _delegate_is_tflite(self) -> Self:
+        if self.delegate and self.runtime != "tflite":
+            raise ValueError(f"`delegate` is for tflite. For {self.runtime}, name a `provider`")
+        return self
+
+
+class Measure(Section):
+    repeats: int = Field(5, ge=1, le=1000)
+    iterations: int = Field(50, ge=1, le=SAMPLES_PER_REPEAT)
+    warmup: int = Field(3, ge=0, le=10_000)
+    timeout: Duration = 600
+
+
+class JobSpec(Section):
+    version: int = 1
+    name: Name | None = None
+    boards: BoardSelector
+    models: dict[Name, ModelSpec] = Field(min_length=1)
+    backends: dict[Name, BackendSpec] = Field(min_length=1)
+    measure: Measure = Measure()
+    priority: int = Field(50, ge=0, le=100)
+    queue_timeout: Duration = 86400
+    labels: Labels = {}
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != 1:
+            raise ValueError(f"this farm reads version 1, not {version}. Upgrade the farm, or write `version: 1`")
+        return version
+
+    @field_validator("boards", mode="before")
+    @classmethod
+    def _names_or_selector(cls, value: Any) -> Any:
+        return {"names": value, "each": "board"} if isinstance(value, str | list) else value
+
+    @property
+    def title(self) -> str:
+        return self.name or ", ".join(self.models)[:200]
+
+
+def parse_job(data: bytes, source: str = "job file") -> JobSpec:
+    return parse(JobSpec, data, source)

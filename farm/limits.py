@@ -1,0 +1,17 @@
+"""Every limit on what users and boards may send. docs/operations.md lists them."""
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+JOB_FILE_BYTES = 256 * KIB
+JOB_FILE_DEPTH = 16
+JOB_FILE_VALUES = 20_000
+FILES_PER_JOB = 2_000
+RUNS_PER_JOB = 5_000
+SAMPLES_PER_REPEAT = 1_000_000
+JSON_BODY_BYTES = 2 * MIB
+UPLOAD_BYTES = 8 * GIB
+GRAPH_BYTES = 128 * MIB
+INPUT_BYTES = 2 * GIB
+BOARD_REPLY_BYTES = 128 * MIB
+PAGE_SIZE = 200
+MAX_ID = 2**63 - 1

@@ -1,0 +1,42 @@
+from collections.abc import Collection
+from typing import Literal
+
+from pydantic import BaseModel
+
+from farm.words import Precision, Runtime
+
+Quantisation = Literal["qdq", "qoperator", "dynamic", "static"]
+
+
+class Damaged(Exception):
+    """The file is not a whole model of its format."""
+
+
+class Input(BaseModel):
+    name: str
+    dtype: str
+    # A string is a dynamic dimension's name. None: the file gives no shape at all.
+    shape: list[int | str] | None
+
+
+class ModelInfo(BaseModel):
+    runtime: Runtime
+    precision: Precision
+    quantisation: Quantisation | None = None
+    inputs: list[Input]
+    # Sizes that the file itself proposes for dynamic dimensions.
+    stored_dims: dict[str, int] = {}
+    # Files of weights, relative to the model, each with the least size that it must have.
+    external_files: dict[str, int] = {}
+    ir_version: int | None = None
+    opset: int | None = None
+
+
+def unnamed_dimension(input_name: str, axis: int) -> str:
+    return "batch" if axis == 0 else f"{input_name}:{axis}"
+
+
+def overall_precision(layers: Collection[Precision]) -> Precision:
+    """From the precision of each layer that has weights."""
+    kinds = set(layers) or {"fp32"}
+    return kinds.pop() if len(kinds) == 1 else "mixed"

@@ -1,0 +1,96 @@
+import mmap
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tflite
+
+from farm.models.info import Damaged, Input, ModelInfo, Quantisation, overall_precision, unnamed_dimension
+from farm.words import Precision
+
+DTYPES = {code: name.lower() for name, code in vars(tflite.TensorType).items() if name.isupper()}
+WEIGHTED = {
+    getattr(tflite.BuiltinOperator, name)
+    for name in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "CONV_3D")
+}
+EIGHT_BIT = ("int8", "uint8")
+MAX_PARTS = 1_000_000
+MAX_RANK = 16
+
+
+def read_tflite(path: Path) -> ModelInfo:
+    with path.open("rb") as file:
+        # Not closed by hand: the parser's arrays point into it.
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    try:
+        model = tflite.Model.GetRootAs(data)
+        _check_whole(model, len(data))
+        graph = model.Subgraphs(0)
+        tensors = [graph.Tensors(graph.Inputs(i)) for i in _indexes(graph.InputsLength())]
+        inputs = [_input(tensor, i) for i, tensor in enumerate(tensors)]
+        layers = list(_layers(model, graph))
+        batch = [t.Shape(0) for t, spec in zip(tensors, inputs, strict=True) if spec.shape and spec.shape[0] == "batch"]
+    except (struct.error, IndexError, TypeError, AttributeError):
+        raise Damaged("it points beyond its own end") from None
+    # A model that a vendor's compiler has rewritten has no ordinary layers left.
+    by_inputs: list[Precision] = ["int8" for spec in inputs if spec.dtype in EIGHT_BIT]
+    return ModelInfo(
+        runtime="tflite",
+        precision=overall_precision([precision for precision, _ in layers] or by_inputs),
+        quantisation=next((style for _, style in layers if style), None),
+        inputs=inputs,
+        stored_dims={"batch": batch[0]} if batch and batch[0] > 0 else {},
+    )
+
+
+def _indexes(count: int) -> range:
+    if count > MAX_PARTS:
+        raise Damaged(f"it claims a list of {count:,} parts")
+    return range(count)
+
+
+def _check_whole(model: Any, size: int) -> None:
+    """A flatbuffer has no length or checksum, so a cut shows only when every part is visited."""
+    for i in _indexes(model.BuffersLength()):
+        buffer = model.Buffers(i)
+        if buffer.DataLength():
+            buffer.Data(buffer.DataLength() - 1)
+        if buffer.Offset() + buffer.Size() > size:
+            raise IndexError
+    for i in _indexes(model.OperatorCodesLength()):
+        model.OperatorCodes(i).Version()
+        model.OperatorCodes(i).BuiltinCode()
+    graph = model.Subgraphs(0)
+    for i in _indexes(graph.TensorsLength()):
+        tensor = graph.Tensors(i)
+        if tensor.ShapeLength():
+            tensor.Shape(tensor.ShapeLength() - 1)
+
+
+def _input(tensor: Any, position: int) -> Input:
+    name = (tensor.Name() or b"").decode(errors="replace") or f"input_{position}"
+    if tensor.ShapeLength() > MAX_RANK:
+        raise Damaged(f"its input {name!r} has {tensor.ShapeLength()} dimensions")
+    size_of = tensor.ShapeSignature if tensor.ShapeSignatureLength() else tensor.Shape
+    sizes = [size_of(axis) for axis in range(tensor.ShapeLength())]
+    shape = [size if size > 0 else unnamed_dimension(name, axis) for axis, size in enumerate(sizes)]
+    return Input(name=name, dtype=DTYPES.get(tensor.Type(), "unknown"), shape=shape)
+
+
+def _layers(model: Any, graph: Any) -> Iterator[tuple[Precision, Quantisation | None]]:
+    def dtype(index: int) -> str | None:
+        return DTYPES.get(graph.Tensors(index).Type())
+
+    stored_as = {}
+    for i in _indexes(graph.OperatorsLength()):
+        operator = graph.Operators(i)
+        code = model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode()
+        if code == tflite.BuiltinOperator.DEQUANTIZE:
+            stored_as[operator.Outputs(0)] = dtype(operator.Inputs(0))
+        elif code in WEIGHTED:
+            weights = stored_as.get(operator.Inputs(1)) or dtype(operator.Inputs(1))
+            if weights in EIGHT_BIT:
+                yield "int8", "dynamic" if dtype(operator.Outputs(0)) == "float32" else "static"
+            else:
+                yield "fp16" if weights == "float16" else "fp32", None

@@ -1,0 +1,64 @@
+"""A browser logs in with a token or a one-time link. Its cookie names the token, so revoking that ends the login."""
+
+import re
+
+from apiflask import APIBlueprint
+from flask import current_app, g, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from farm.api.access import bearer_token, controller
+from farm.documents import Token
+from farm.store import tokens
+
+routes = APIBlueprint("login", __name__, enable_openapi=False)
+OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+@routes.before_request
+def check_csrf() -> None:
+    current_app.extensions["csrf"].protect()
+
+
+def require_login() -> ResponseReturnValue | None:
+    g.token = bearer_token()
+    if g.token is None and "token" in session:
+        with controller().database.read() as database_session:
+            g.token = tokens.token_by_id(database_session, session["token"])
+    if g.token is None:
+        return redirect(url_for("login.form", next=request.full_path.rstrip("?")))
+    check_csrf()
+    return None
+
+
+@routes.get("/login")
+def form() -> ResponseReturnValue:
+    return render_template("login.html")
+
+
+@routes.post("/login")
+def with_token() -> ResponseReturnValue:
+    with controller().database.read() as database_session:
+        token = tokens.find_token(database_session, request.form.get("token", ""))
+    return _enter(token, "That token is unknown or revoked.")
+
+
+@routes.get("/login/<secret>")
+def with_link(secret: str) -> ResponseReturnValue:
+    with controller().database.write() as database_session:
+        token = tokens.redeem_login_link(database_session, secret)
+    return _enter(token, "That link was used, or is over an hour old. Get a new one with farm login.")
+
+
+@routes.post("/logout")
+def log_out() -> ResponseReturnValue:
+    session.clear()
+    return redirect(url_for(".form"))
+
+
+def _enter(token: Token | None, refusal: str) -> ResponseReturnValue:
+    if token is None:
+        return render_template("login.html", refusal=refusal), 401
+    session.clear()
+    session["token"], session.permanent = token.id, True
+    wanted = request.args.get("next", "")
+    return redirect(wanted if OWN_PATH.fullmatch(wanted) else "/")

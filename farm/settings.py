@@ -1,0 +1,48 @@
+"""The server's and the worker's configuration, from `FARM_*` environment variables."""
+
+from pathlib import Path
+
+from pydantic import ByteSize, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from farm.errors import BadInput
+from farm.home import farm_home
+from farm.limits import GIB
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FARM_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=farm_home)
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    # A worker that shares no disk with the server fetches files through the API.
+    url: str | None = None
+    token: SecretStr | None = None
+    ssh_config: Path | None = None
+    board_cache_size: ByteSize = ByteSize(4 * GIB)
+    lease_seconds: float = Field(15, ge=2)
+    retry_seconds: float = Field(5, ge=0)
+    max_batches: int = Field(256, ge=1)
+    secure_cookies: bool = False
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @property
+    def database(self) -> str:
+        return self.database_url.get_secret_value() if self.database_url else f"sqlite:///{self.home / 'farm.db'}"
+
+
+def load_settings() -> Settings:
+    try:
+        settings = Settings()
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except ValidationError as error:
+        problems = (f"FARM_{str(problem['loc'][0]).upper()}: {problem['msg']}." for problem in error.errors())
+        raise BadInput(" ".join(problems)) from None
+    except OSError as error:
+        raise BadInput(f"Cannot make {error.filename}: {error.strerror}. Set FARM_HOME to a writable folder.") from None
+    return settings

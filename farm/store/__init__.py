@@ -1,0 +1,1 @@
+"""Tables, queries and blobs. Rows are locked in one order: board, batch, job."""

@@ -1,0 +1,67 @@
+"""A batch's changes of state. The caller holds the batch's row lock."""
+
+from datetime import timedelta
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from farm.runtimes.reading import RunError
+from farm.store.columns import utcnow
+from farm.store.database import locked, shared_now
+from farm.store.events import log_batch
+from farm.store.tables import BatchRow, JobRow, RunRow, WaitingRow
+from farm.words import OPEN_STATES, RunState
+
+
+def enqueue(session: Session, batch: BatchRow) -> None:
+    if batch.cancelling:
+        cancel_batch(session, batch)
+        return
+    batch.state, batch.worker = "queued", None
+    batch.expires_at = shared_now(session) + timedelta(seconds=batch.queue_seconds)
+    session.add(batch)
+    session.flush()
+    session.add_all(WaitingRow(batch_id=batch.id, board_id=board, rank=-batch.priority) for board in batch.candidates)
+
+
+def dequeue(session: Session, batch: BatchRow) -> None:
+    session.execute(delete(WaitingRow).where(WaitingRow.batch_id == batch.id))
+
+
+def open_runs(session: Session, batch: BatchRow) -> list[RunRow]:
+    query = select(RunRow).where(RunRow.batch_id == batch.id, RunRow.state.in_(OPEN_STATES))
+    return list(session.scalars(query.order_by(RunRow.id)))
+
+
+def end_run(run: RunRow, state: RunState, error: RunError | None = None, reason: str | None = None) -> None:
+    run.state, run.reason, run.finished_at = state, reason, utcnow()
+    run.error = error.model_dump() if error else None
+
+
+def fail_batch(session: Session, batch: BatchRow, error: RunError) -> None:
+    for run in open_runs(session, batch):
+        end_run(run, "failed", error)
+    log_batch(session, batch, f"Failed: {error.message}")
+    close_batch(session, batch)
+
+
+def cancel_batch(session: Session, batch: BatchRow) -> None:
+    for run in open_runs(session, batch):
+        end_run(run, "cancelled", reason="The job was cancelled.")
+    close_batch(session, batch)
+
+
+def close_batch(session: Session, batch: BatchRow) -> None:
+    dequeue(session, batch)
+    batch.state, batch.expires_at = "ended", None
+    settle_job(session, batch.job_id)
+
+
+def settle_job(session: Session, job_id: int) -> None:
+    """Ends the job with its last batch. The job's lock makes two batches that end at once see each other."""
+    job = session.scalars(locked(select(JobRow).where(JobRow.id == job_id))).one()
+    if session.scalar(select(BatchRow.id).where(BatchRow.job_id == job_id, BatchRow.state != "ended").limit(1)):
+        return
+    failed = session.scalar(select(RunRow.id).where(RunRow.job_id == job_id, RunRow.state == "failed").limit(1))
+    job.state = "failed" if failed else "cancelled" if job.cancelled_at else "done"
+    job.finished_at = utcnow()

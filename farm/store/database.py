@@ -1,0 +1,99 @@
+"""Transactions that are safe under concurrent claims, on SQLite and on PostgreSQL."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import Connection, Select, create_engine, event, func, make_url, select
+from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.orm import Session
+
+from farm.errors import BadInput, FarmError
+from farm.resources import MIGRATIONS
+from farm.store.columns import utcnow
+
+MIGRATION_LOCK = 0x6661726D
+Q = TypeVar("Q", bound=Select[Any])
+# Alembic keeps a migration's state in module globals.
+_migrating = threading.Lock()
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            address = make_url(url)
+        except (ArgumentError, ValueError):
+            address = make_url("unknown://")
+        self._write_turn: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+        if address.get_backend_name() == "sqlite":
+            self.engine = create_engine(address, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1)
+            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "begin", _begin_sqlite)
+            # Queueing here is fairer and faster than SQLite's own sleep-and-retry.
+            self._write_turn = threading.Lock()
+        elif address.get_backend_name() in ("postgresql", "postgres"):
+            address = address.set(drivername="postgresql+psycopg")
+            self.engine = create_engine(address, pool_pre_ping=True, pool_size=10, connect_args={"connect_timeout": 10})
+        else:
+            raise BadInput("FARM_DATABASE_URL must be postgresql://user:password@host/name or sqlite:///path.")
+        self._writer = self.engine.execution_options(writes=True)
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[Session]:
+        with Session(self.engine) as session:
+            yield session
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator[Session]:
+        """Commits on leaving. Never hold it across a call to a board."""
+        with self._write_turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    def migrate(self) -> None:
+        try:
+            with _migrating, self.write() as session:
+                if self.engine.name == "postgresql":
+                    session.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+                command.upgrade(alembic_config(session.connection()), "head")
+        except OperationalError as error:
+            raise FarmError(f"Cannot open the database: {error.orig}. Check FARM_DATABASE_URL.") from None
+        except CommandError as error:
+            raise FarmError(f"The database was written by a newer Inferfarm ({error}). Upgrade this one.") from None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
+
+def shared_now(session: Session) -> datetime:
+    """The time that leases go by. With PostgreSQL it is the database's, since workers' clocks differ."""
+    if session.get_bind().dialect.name == "sqlite":
+        return utcnow()
+    now: datetime = session.scalars(select(func.clock_timestamp())).one()
+    return now
+
+
+def locked(query: Q, skip: bool = False) -> Q:
+    """Locks the rows and reads them afresh. This kind of lock still lets other rows refer to them."""
+    return query.with_for_update(key_share=True, skip_locked=skip).execution_options(populate_existing=True)
+
+
+def _configure_sqlite(connection: Any, _record: Any) -> None:
+    connection.isolation_level = None
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A transaction that reads and then writes must hold the write lock from its start, or two claims both succeed.
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")

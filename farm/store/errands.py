@@ -1,0 +1,55 @@
+"""Requests from the server that a worker look at a board."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from pydantic import BaseModel
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from farm.boards.enrolment import Contact, Survey
+from farm.store.columns import utcnow
+from farm.store.database import Database, locked
+from farm.store.tables import ErrandRow
+
+ABANDONED_AFTER = timedelta(hours=1)
+
+
+class Answer(BaseModel):
+    survey: Survey | None = None
+    error: str | None = None
+
+
+def request_errand(session: Session, contact: Contact) -> int:
+    session.execute(delete(ErrandRow).where(ErrandRow.created_at < utcnow() - ABANDONED_AFTER))
+    row = ErrandRow(site=contact.enrolment.site, request=contact.model_dump())
+    session.add(row)
+    session.flush()
+    return row.id
+
+
+def take_errands(database: Database, sites: Collection[str]) -> dict[int, Contact]:
+    query = select(ErrandRow).where(ErrandRow.state == "queued", ErrandRow.site.in_(sites))
+    with database.read() as session:
+        if not session.scalar(query.limit(1)):
+            return {}
+    with database.write() as session:
+        rows = session.scalars(locked(query, skip=True)).all()
+        for row in rows:
+            row.state = "running"
+        return {row.id: Contact.model_validate(row.request) for row in rows}
+
+
+def answer_errand(session: Session, errand_id: int, answer: Answer) -> None:
+    if row := session.scalar(locked(select(ErrandRow).where(ErrandRow.id == errand_id))):
+        row.state, row.answer = "done", answer.model_dump()
+
+
+def errand_progress(session: Session, errand_id: int) -> tuple[bool, Answer | None]:
+    """Whether a worker has taken it, and its answer."""
+    row = session.get_one(ErrandRow, errand_id)
+    return row.state != "queued", Answer.model_validate(row.answer) if row.answer else None
+
+
+def drop_errand(session: Session, errand_id: int) -> None:
+    session.execute(delete(ErrandRow).where(ErrandRow.id == errand_id))

@@ -1,0 +1,137 @@
+"""Storing, reading and cancelling jobs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from farm.documents import Job, JobHeading, JobList, Progress, Run, Token
+from farm.errors import Conflict, NotFound
+from farm.jobs.plan import Plan, PlannedBatch
+from farm.jobs.spec import JobSpec
+from farm.store.batches import cancel_batch, end_run, enqueue, settle_job
+from farm.store.columns import utcnow
+from farm.store.database import locked
+from farm.store.runs import run_document
+from farm.store.tables import BatchRow, BoardRow, EventRow, JobRow, RunRow
+from farm.store.tokens import require_scope
+from farm.words import OPEN_STATES, Json
+
+MAX_WAITING_SHOWN = 20
+
+
+def add_job(session: Session, job: JobRow, spec: JobSpec, plan: Plan, boards: Mapping[str, BoardRow]) -> None:
+    job.name, job.state, job.priority, job.labels = spec.title, "queued", spec.priority, spec.labels
+    job.notes = plan.unpaired + plan.notes
+    session.add(job)
+    session.flush()
+    session.add(EventRow(kind="job", job_id=job.id, message="Submitted."))
+    for planned in plan.batches:
+        _add_batch(session, job, spec, planned, [boards[board.name] for board in planned.boards])
+    settle_job(session, job.id)
+
+
+def _add_batch(session: Session, job: JobRow, spec: JobSpec, planned: PlannedBatch, boards: list[BoardRow]) -> None:
+    batch = None
+    if not all(run.skipped for run in planned.runs):
+        batch = BatchRow(job_id=job.id, priority=job.priority, queue_seconds=spec.queue_timeout)
+        batch.candidates, batch.wanted_bsps = [board.id for board in boards], planned.bsps
+        enqueue(session, batch)
+    for run in planned.runs:
+        row = RunRow(
+            job_id=job.id,
+            batch_id=batch.id if batch else None,
+            board_id=boards[0].id if len(boards) == 1 or not batch else None,
+            state="queued",
+            case=run.spec.case,
+            model_name=run.spec.model.name,
+            backend_name=run.spec.backend.name,
+            spec=run.spec.model_dump(),
+        )
+        if run.skipped:
+            end_run(row, "skipped", reason=run.skipped)
+        session.add(row)
+
+
+def find_repeated(session: Session, wanted: JobRow) -> int | None:
+    """The job that an earlier request with the same Idempotency-Key made."""
+    if wanted.idempotency_key is None:
+        return None
+    job = session.scalar(select(JobRow).filter_by(token_id=wanted.token_id, idempotency_key=wanted.idempotency_key))
+    if job and (job.spec, job.files) != (wanted.spec, wanted.files):
+        raise Conflict(f"This Idempotency-Key made job {job.id}, which differs. Use a new key for a new job.")
+    return job.id if job else None
+
+
+def get_job(session: Session, job_id: int) -> JobRow:
+    if job := session.get(JobRow, job_id):
+        return job
+    raise NotFound(f"There is no job {job_id}. See `farm job list`.")
+
+
+def cancel_job(session: Session, job_id: int, by: Token) -> None:
+    """A running batch is only marked: its worker stops the board, and then ends it."""
+    job = get_job(session, job_id)
+    if job.token_id != by.id:
+        require_scope(by, "admin", "Cancelling another token's job")
+    query = select(BatchRow).where(BatchRow.job_id == job_id, BatchRow.state != "ended").order_by(BatchRow.id)
+    batches = session.scalars(locked(query)).all()
+    if batches and not job.cancelled_at:
+        job.cancelled_at = utcnow()
+        session.add(EventRow(kind="job", job_id=job_id, message=f"Cancelled by {by.name}."))
+    for batch in batches:
+        batch.cancelling = True
+        if batch.state == "queued":
+            cancel_batch(session, batch)
+
+
+def list_jobs(session: Session, limit: int, before: int | None = None, state: str | None = None) -> JobList:
+    query = select(JobRow).order_by(JobRow.id.desc()).limit(limit + 1)
+    query = query.where(JobRow.id < before) if before else query
+    rows = session.scalars(query.filter_by(state=state) if state else query).all()
+    return JobList(jobs=[_heading(row) for row in rows[:limit]], next=rows[limit - 1].id if rows[limit:] else None)
+
+
+def job_document(session: Session, job_id: int) -> Job:
+    # The job is read first: if it has ended, so has every run that is read after it.
+    job = get_job(session, job_id)
+    rows = session.scalars(select(RunRow).filter_by(job_id=job_id).order_by(RunRow.id)).all()
+    runs = [run_document(row) for row in rows]
+    to_do = sum(row.spec["measure"]["repeats"] if row.state in OPEN_STATES else row.repeats_done for row in rows)
+    return Job(
+        **dict(_heading(job)),
+        runs=runs,
+        progress=Progress(repeats_done=sum(row.repeats_done for row in rows), repeats_total=to_do),
+        waiting=list(_waiting(session, job)),
+        notes=job.notes,
+        ran_nowhere=ran_nowhere(job.spec, runs),
+    )
+
+
+def ran_nowhere(spec: Json, runs: Iterable[Run]) -> list[str]:
+    ran = [run for run in runs if run.state != "skipped"]
+    models, backends = {run.model.name for run in ran}, {run.backend.name for run in ran}
+    return [f"model {name}" for name in spec["models"] if name not in models] + [
+        f"backend {name}" for name in spec["backends"] if name not in backends
+    ]
+
+
+def _heading(job: JobRow) -> JobHeading:
+    heading = JobHeading.model_validate(job, from_attributes=True)
+    heading.submitter = job.token.name if job.token else None
+    return heading
+
+
+def _waiting(session: Session, job: JobRow) -> Iterator[str]:
+    query = select(BatchRow).filter_by(job_id=job.id, state="queued").limit(MAX_WAITING_SHOWN)
+    for batch in session.scalars(query).all():
+        boards = session.scalars(select(BoardRow).where(BoardRow.id.in_(batch.candidates))).all()
+        yield " ".join(_why_board_waits(session, board) for board in boards[:3])
+
+
+def _why_board_waits(session: Session, board: BoardRow) -> str:
+    if board.running_batch_id:
+        return f"{board.name} is running job {session.get_one(BatchRow, board.running_batch_id).job_id}."
+    if board.health != "healthy":
+        return f"{board.name} is {board.health}: {board.health_reason}"
+    return f"{board.name} is free, and waits for a worker of the site {board.site!r}."

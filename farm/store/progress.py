@@ -1,0 +1,113 @@
+"""What a worker records as a batch goes on. Each function runs inside `Queue.holding`."""
+
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from farm.boards.board_type import Route
+from farm.documents import Judgement, Numbers
+from farm.errors import HostKeyChanged, LabError
+from farm.runtimes.harness import Launch, RepeatOutput
+from farm.runtimes.reading import Reading, RunError
+from farm.store.batches import close_batch, end_run, enqueue, fail_batch, open_runs
+from farm.store.database import shared_now
+from farm.store.queue import Held
+from farm.store.tables import RepeatRow, RunRow
+
+MAX_ATTEMPTS = 3
+
+
+def bind_to_bsp(held: Held) -> bool:
+    """Ties the batch's runs to the board's present BSP. False: the job wanted another, and the batch has left."""
+    batch, board = held.batch, held.board
+    if batch.wanted_bsps and board.bsp.label not in batch.wanted_bsps:
+        _leave_board(held, f"{board.name} now has the BSP {board.bsp.label}, not {' or '.join(batch.wanted_bsps)}.")
+        return False
+    for run in open_runs(held.session, batch):
+        if run.bsp_id != board.bsp_id and held.session.scalar(select(RepeatRow.run_id).filter_by(run_id=run.id)):
+            run = _restart(held, run)
+        run.board_id, run.bsp_id = board.id, board.bsp_id
+    return True
+
+
+def _leave_board(held: Held, reason: str) -> None:
+    held.batch.candidates = [board for board in held.batch.candidates if board != held.board.id]
+    if held.batch.candidates:
+        held.give_back(reason)
+    else:
+        held.free_board()
+        message = f"{reason} Flash it back, or change `boards.bsp`."
+        fail_batch(held.session, held.batch, RunError(fault="lab", phase="probe", message=message))
+
+
+def _restart(held: Held, run: RunRow) -> RunRow:
+    """Repeats from two BSPs are never pooled: the old run keeps its own, and a new one starts."""
+    copied = ("job_id", "batch_id", "case", "model_name", "backend_name", "spec")
+    fresh = RunRow(**{name: getattr(run, name) for name in copied}, state="queued")
+    held.session.add(fresh)
+    held.session.flush()
+    reason = f"The BSP changed to {held.board.bsp.label} in mid-run. It was started again as run {fresh.id}."
+    end_run(run, "cancelled", reason=reason)
+    held.log(reason)
+    return fresh
+
+
+def start_run(run: RunRow, route: Route, launch: Launch) -> None:
+    run.state, run.route, run.command = "running", route.model_dump(), launch.script
+    run.command_files = {name: content.decode(errors="replace") for name, content in launch.files.items()}
+
+
+def add_repeat(held: Held, run_id: int, output: RepeatOutput, reading: Reading) -> RunRow:
+    run = held.session.get_one(RunRow, run_id)
+    held.session.add(
+        RepeatRow(
+            run_id=run_id,
+            number=run.repeats_done + 1,
+            status=output.status,
+            reading=reading.model_dump(exclude_defaults=True),
+            stdout=output.stdout,
+            stderr=output.stderr,
+        )
+    )
+    run.repeats_done += reading.error is None
+    run.version = reading.version or run.version
+    held.batch.candidates, held.batch.failed_attempts = [held.board.id], 0
+    return run
+
+
+def fail_run(held: Held, run: RunRow, error: RunError, judgement: Judgement) -> None:
+    end_run(run, "failed", error)
+    run.judgement = judgement.model_dump()
+    held.log(f"Run {run.id} failed: {error.message}")
+
+
+def finish_run(run: RunRow, numbers: Numbers, judgement: Judgement) -> None:
+    end_run(run, "done")
+    run.numbers, run.judgement, run.verdict = numbers.model_dump(), judgement.model_dump(), judgement.verdict
+
+
+def finish_batch(held: Held) -> None:
+    held.log("Finished.")
+    held.free_board()
+    close_batch(held.session, held.batch)
+
+
+def lab_failed(held: Held, error: LabError, phase: str, retry_seconds: float) -> None:
+    """The board rests and is probed before its next batch. The batch gets three attempts without progress."""
+    batch, board = held.batch, held.board
+    changed_key = isinstance(error, HostKeyChanged)
+    message = str(error).replace("reaccept NAME", f"reaccept {board.name}")
+    batch.failed_attempts += 1
+    board.health, board.health_reason = "untrusted" if changed_key else "failing", message
+    rest = retry_seconds * 3 ** (min(batch.failed_attempts, MAX_ATTEMPTS - 1) - 1)
+    board.rests_until = shared_now(held.session) + timedelta(seconds=rest)
+    held.free_board()
+    others = [candidate for candidate in batch.candidates if candidate != board.id]
+    spent = changed_key or batch.failed_attempts >= MAX_ATTEMPTS
+    if spent and not others and not batch.cancelling:
+        fail_batch(held.session, batch, RunError(fault="lab", phase=phase, message=message))
+        return
+    held.log(f"Attempt {batch.failed_attempts} of {MAX_ATTEMPTS} failed: {message}")
+    if spent and others:
+        batch.candidates, batch.failed_attempts = others, 0
+    enqueue(held.session, batch)

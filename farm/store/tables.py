@@ -1,0 +1,213 @@
+"""The schema. Every change here needs a migration; a test compares the two."""
+
+from datetime import datetime
+from typing import ClassVar
+
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, UniqueConstraint, text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from farm.store.columns import AnyText, Id, UtcTime, utcnow
+from farm.words import Json
+
+RUNNING = text("state = 'running'")
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {int: Id, str: AnyText, datetime: UtcTime, Json: JSON, list[str]: JSON}
+
+
+class SecretRow(Table):
+    """Values that all servers share, such as the key that signs cookies."""
+
+    __tablename__ = "secrets"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
+
+
+class TokenRow(Table):
+    __tablename__ = "tokens"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    scope: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=utcnow)
+    revoked_at: Mapped[datetime | None]
+
+
+class LoginLinkRow(Table):
+    __tablename__ = "login_links"
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
+    expires_at: Mapped[datetime]
+
+
+class BspRow(Table):
+    __tablename__ = "bsps"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    fingerprint: Mapped[str | None] = mapped_column(unique=True)
+    label: Mapped[str] = mapped_column(index=True)
+    facts: Mapped[Json]
+
+
+class BoardRow(Table):
+    __tablename__ = "boards"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    # Tells this enrolment from any other of the same machine, in the agent's folder.
+    owner: Mapped[str]
+    url: Mapped[str]
+    site: Mapped[str]
+    key_file: Mapped[str | None]
+    python: Mapped[str | None]
+    labels: Mapped[Json]
+    host_keys: Mapped[Json]
+    type: Mapped[str]
+    bsp_id: Mapped[int] = mapped_column(ForeignKey("bsps.id"))
+    facts: Mapped[Json]
+    inventory: Mapped[Json]
+    folder: Mapped[str | None]
+    free_bytes: Mapped[int | None] = mapped_column(BigInteger)
+    probed_at: Mapped[datetime]
+    health: Mapped[str] = mapped_column(default="healthy")
+    health_reason: Mapped[str | None]
+    rests_until: Mapped[datetime | None]
+    # Kept in the row that a claim locks: PostgreSQL would answer a subquery from an older snapshot.
+    running_batch_id: Mapped[int | None]
+    removed_at: Mapped[datetime | None]
+
+    bsp: Mapped[BspRow] = relationship(lazy="selectin")
+
+
+class ErrandRow(Table):
+    """A request that a worker of some site probe a board, since only workers can reach boards."""
+
+    __tablename__ = "errands"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    site: Mapped[str]
+    state: Mapped[str] = mapped_column(default="queued")
+    request: Mapped[Json]
+    answer: Mapped[Json | None]
+    created_at: Mapped[datetime] = mapped_column(default=utcnow)
+
+
+class JobRow(Table):
+    __tablename__ = "jobs"
+    __table_args__ = (UniqueConstraint("token_id", "idempotency_key"), Index(None, "state", "id"))
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    state: Mapped[str]
+    priority: Mapped[int]
+    labels: Mapped[Json]
+    spec: Mapped[Json]
+    files: Mapped[Json]
+    notes: Mapped[list[str]]
+    token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
+    idempotency_key: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=utcnow)
+    cancelled_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+    token: Mapped[TokenRow | None] = relationship(lazy="selectin")
+
+
+class BatchRow(Table):
+    __tablename__ = "batches"
+    __table_args__ = (
+        Index("uq_batches_one_per_board", "board_id", unique=True, sqlite_where=RUNNING, postgresql_where=RUNNING),
+        Index(None, "state", "expires_at"),
+    )
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
+    state: Mapped[str]
+    priority: Mapped[int]
+    # The boards that may run it: several, until one has measured something.
+    candidates: Mapped[list[int]] = mapped_column(JSON)
+    wanted_bsps: Mapped[list[str] | None]
+    board_id: Mapped[int | None] = mapped_column(ForeignKey("boards.id"))
+    worker: Mapped[str | None]
+    # Rises with every claim, so a worker that outlived its lease can write nothing.
+    fence: Mapped[int] = mapped_column(default=0)
+    # The end of the lease while it runs; the end of its patience while it is queued.
+    expires_at: Mapped[datetime | None]
+    queue_seconds: Mapped[float]
+    failed_attempts: Mapped[int] = mapped_column(default=0)
+    cancelling: Mapped[bool] = mapped_column(default=False)
+
+    job: Mapped[JobRow] = relationship()
+
+
+class WaitingRow(Table):
+    """The queue itself: a row for each board that could take a queued batch, so a claim reads one index entry."""
+
+    __tablename__ = "waiting"
+    __table_args__ = (Index(None, "board_id", "rank", "batch_id"),)
+    batch_id: Mapped[int] = mapped_column(ForeignKey("batches.id"), primary_key=True)
+    board_id: Mapped[int] = mapped_column(ForeignKey("boards.id"), primary_key=True)
+    # The priority, negated: lowest first.
+    rank: Mapped[int]
+
+
+class RunRow(Table):
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "model_name", "id"), Index(None, "case", "id"), Index(None, "board_id", "id"))
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
+    batch_id: Mapped[int | None] = mapped_column(ForeignKey("batches.id"), index=True)
+    board_id: Mapped[int | None] = mapped_column(ForeignKey("boards.id"))
+    bsp_id: Mapped[int | None] = mapped_column(ForeignKey("bsps.id"))
+    state: Mapped[str]
+    case: Mapped[str]
+    model_name: Mapped[str]
+    backend_name: Mapped[str]
+    spec: Mapped[Json]
+    route: Mapped[Json | None]
+    command: Mapped[str | None] = mapped_column(deferred=True)
+    command_files: Mapped[Json | None] = mapped_column(deferred=True)
+    repeats_done: Mapped[int] = mapped_column(default=0)
+    board_losses: Mapped[int] = mapped_column(default=0)
+    reason: Mapped[str | None]
+    error: Mapped[Json | None]
+    version: Mapped[str | None]
+    # Both can be computed again from the repeats.
+    numbers: Mapped[Json | None]
+    judgement: Mapped[Json | None]
+    verdict: Mapped[str | None]
+    finished_at: Mapped[datetime | None]
+
+    board: Mapped[BoardRow | None] = relationship(lazy="selectin")
+    bsp: Mapped[BspRow | None] = relationship(lazy="selectin")
+
+
+class RepeatRow(Table):
+    __tablename__ = "repeats"
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), primary_key=True)
+    purpose: Mapped[str] = mapped_column(primary_key=True, default="timing")
+    number: Mapped[int] = mapped_column(primary_key=True)
+    status: Mapped[int | None]
+    reading: Mapped[Json]
+    stdout: Mapped[str]
+    stderr: Mapped[str]
+    finished_at: Mapped[datetime] = mapped_column(default=utcnow)
+
+
+class EventRow(Table):
+    """A job's log and a board's timeline."""
+
+    __tablename__ = "events"
+    __table_args__ = (Index(None, "job_id", "id"), Index(None, "board_id", "kind", "id"))
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=utcnow)
+    kind: Mapped[str]
+    job_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id"))
+    board_id: Mapped[int | None] = mapped_column(ForeignKey("boards.id"))
+    message: Mapped[str]
+
+    board: Mapped[BoardRow | None] = relationship(lazy="selectin")

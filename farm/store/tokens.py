@@ -1,0 +1,99 @@
+"""Tokens and one-time login links. Only their hashes are stored; they are random, so no slow hash is needed."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from typing import get_args
+
+from sqlalchemy import delete, select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from farm.documents import NewToken, Token
+from farm.errors import Forbidden, NotFound
+from farm.schema import AnyCase, Name, Section
+from farm.store.columns import utcnow
+from farm.store.database import Database
+from farm.store.tables import LoginLinkRow, SecretRow, TokenRow
+from farm.words import Scope
+
+# Each scope includes those before it.
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+LOGIN_LINK_LIFE = timedelta(hours=1)
+
+
+class TokenRequest(Section):
+    name: Name
+    scope: AnyCase[Scope]
+
+
+def create_token(session: Session, name: str, scope: Scope) -> NewToken:
+    secret = "farm_" + secrets.token_urlsafe(32)
+    row = TokenRow(name=name, scope=scope, digest=_digest(secret))
+    session.add(row)
+    session.flush()
+    return NewToken(**_document(row).model_dump(), token=secret)
+
+
+def find_token(session: Session, secret: str) -> Token | None:
+    return _if_valid(session.scalar(select(TokenRow).where(TokenRow.digest == _digest(secret))))
+
+
+def token_by_id(session: Session, token_id: int) -> Token | None:
+    return _if_valid(session.get(TokenRow, token_id))
+
+
+def list_tokens(session: Session) -> list[Token]:
+    return [_document(row) for row in session.scalars(select(TokenRow).order_by(TokenRow.id))]
+
+
+def revoke_token(session: Session, token_id: int) -> Token:
+    row = session.get(TokenRow, token_id)
+    if row is None:
+        raise NotFound(f"There is no token {token_id}. See `farm token list`.")
+    row.revoked_at = row.revoked_at or utcnow()
+    return _document(row)
+
+
+def require_scope(token: Token, scope: Scope, subject: str = "This") -> None:
+    if SCOPES.index(token.scope) < SCOPES.index(scope):
+        raise Forbidden(
+            f"{subject} needs the scope {scope!r}, and the token {token.name!r} has {token.scope!r}. "
+            f"Ask an admin for `farm token create NAME --scope {scope}`."
+        )
+
+
+def create_login_link(session: Session, token: Token) -> str:
+    secret = secrets.token_urlsafe(24)
+    session.execute(delete(LoginLinkRow).where(LoginLinkRow.expires_at < utcnow()))
+    session.add(LoginLinkRow(digest=_digest(secret), token_id=token.id, expires_at=utcnow() + LOGIN_LINK_LIFE))
+    return secret
+
+
+def redeem_login_link(session: Session, secret: str) -> Token | None:
+    usable = (LoginLinkRow.digest == _digest(secret), LoginLinkRow.expires_at > utcnow())
+    token_id = session.scalar(delete(LoginLinkRow).where(*usable).returning(LoginLinkRow.token_id))
+    return token_by_id(session, token_id) if token_id else None
+
+
+def cookie_key(database: Database) -> str:
+    try:
+        with database.write() as session:
+            row = session.get(SecretRow, "cookie") or SecretRow(name="cookie", value=secrets.token_hex(32))
+            session.add(row)
+    except IntegrityError:
+        return cookie_key(database)
+    return row.value
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.strip().encode()).hexdigest()
+
+
+def _if_valid(row: TokenRow | None) -> Token | None:
+    return _document(row) if row and not row.revoked_at else None
+
+
+def _document(row: TokenRow) -> Token:
+    fields = {"id": row.id, "name": row.name, "scope": row.scope, "created_at": row.created_at}
+    return Token.model_validate({**fields, "revoked": row.revoked_at is not None})

@@ -1,0 +1,86 @@
+"""From a job file and its uploads to a plan, and to a stored job."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlalchemy.exc import IntegrityError
+
+from farm.controller import Controller
+from farm.documents import BspRef, Job, Run, Token
+from farm.errors import Conflict
+from farm.jobs.files import JobFiles, Upload
+from farm.jobs.plan import Plan, plan_job
+from farm.jobs.privileges import needs_exec
+from farm.jobs.spec import JobSpec
+from farm.store.boards import board_of, list_boards
+from farm.store.jobs import add_job, find_repeated, ran_nowhere
+from farm.store.runs import describe_spec
+from farm.store.tables import BoardRow, JobRow
+from farm.store.tokens import require_scope
+
+
+@dataclass(frozen=True)
+class Submission:
+    spec: JobSpec
+    uploads: Mapping[str, Upload]
+    token: Token
+    idempotency_key: str | None = None
+
+
+def preview(controller: Controller, submission: Submission) -> Job:
+    plan, boards = _plan(controller, submission)
+    runs = []
+    for batch in plan.batches:
+        board = boards[batch.boards[0].name]
+        bsp = BspRef(label=board.bsp.label, fingerprint=board.bsp.fingerprint) if len(batch.boards) == 1 else None
+        place = {"board": " or ".join(board.name for board in batch.boards), "bsp": bsp}
+        for run in batch.runs:
+            state = {"state": "skipped" if run.skipped else "queued", "reason": run.skipped}
+            runs.append(Run.model_validate(describe_spec(run.spec) | place | state))
+    spec = submission.spec
+    return Job(
+        name=spec.title,
+        state="queued",
+        priority=spec.priority,
+        labels=spec.labels,
+        runs=runs,
+        notes=plan.unpaired + plan.notes,
+        ran_nowhere=ran_nowhere(spec.model_dump(), runs),
+    )
+
+
+def submit(controller: Controller, submission: Submission) -> int:
+    """The job is committed, whole, before anyone hears of it."""
+    job = JobRow(
+        spec=submission.spec.model_dump(mode="json", exclude_defaults=True),
+        files={name: upload.blob.sha256 for name, upload in submission.uploads.items()},
+        token_id=submission.token.id,
+        idempotency_key=submission.idempotency_key,
+    )
+    if earlier := _earlier(controller, job):
+        return earlier
+    plan, boards = _plan(controller, submission)
+    try:
+        with controller.database.write() as session:
+            add_job(session, job, submission.spec, plan, boards)
+    except IntegrityError:
+        if earlier := _earlier(controller, job):
+            return earlier
+        raise Conflict("The lab changed while the job was being planned. Submit it again.") from None
+    controller.doorbell.ring({boards[board.name].site for batch in plan.batches for board in batch.boards})
+    return job.id
+
+
+def _earlier(controller: Controller, job: JobRow) -> int | None:
+    with controller.database.read() as session:
+        return find_repeated(session, job)
+
+
+def _plan(controller: Controller, submission: Submission) -> tuple[Plan, dict[str, BoardRow]]:
+    with controller.database.read() as session:
+        rows = {row.name: row for row in list_boards(session)}
+    boards = [board_of(row, controller.catalogue) for row in rows.values()]
+    plan = plan_job(submission.spec, JobFiles(submission.uploads), boards)
+    if reasons := needs_exec(submission.spec, (board for batch in plan.batches for board in batch.boards)):
+        require_scope(submission.token, "exec", f"Using {', '.join(dict.fromkeys(reasons))}")
+    return plan, rows

@@ -1,0 +1,53 @@
+"""Talks to a child process under a deadline and a size cap, which `subprocess.run` has no way to keep."""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from typing import BinaryIO
+
+from farm.transports.transport import CHUNK_BYTES, Reply, no_answer
+
+
+def exchange(argv: Sequence[str], stdin: BinaryIO | None, timeout: float, env: Mapping[str, str]) -> Reply:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env=env, process_group=0) as process:
+        try:
+            return _pump(process, stdin, timeout)
+        finally:
+            if process.poll() is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+def _pump(process: "subprocess.Popen[bytes]", stdin: BinaryIO | None, timeout: float) -> Reply:
+    assert process.stdin
+    assert process.stdout
+    assert process.stderr
+    reply, pending, deadline = Reply(), memoryview(b""), time.monotonic() + timeout
+    os.set_blocking(process.stdin.fileno(), False)
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        selector.register(process.stdout, selectors.EVENT_READ, reply.stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, reply.stderr)
+        while selector.get_map():
+            if (left := deadline - time.monotonic()) <= 0:
+                raise no_answer(timeout)
+            for key, _ in selector.select(left):
+                if key.data is not None:
+                    key.data.extend(chunk := os.read(key.fd, CHUNK_BYTES))
+                    reply.check_size()
+                    if not chunk:
+                        selector.unregister(key.fileobj)
+                    continue
+                pending = pending or memoryview(stdin.read(CHUNK_BYTES) if stdin else b"")
+                with contextlib.suppress(BrokenPipeError):
+                    if pending:
+                        pending = pending[os.write(key.fd, pending) :]
+                        continue
+                selector.unregister(key.fileobj)
+                process.stdin.close()
+    return reply

@@ -1,0 +1,107 @@
+"""`ssh://`: one kept connection, and one channel per command."""
+
+import contextlib
+import logging
+import selectors
+import threading
+import time
+from collections.abc import Mapping
+from typing import BinaryIO
+
+import paramiko
+
+from farm.errors import BoardLost
+from farm.transports.address import Address
+from farm.transports.ssh_connect import NETWORK_ERRORS, Credentials, Session, watchdog
+from farm.transports.transport import CHUNK_BYTES, Reply, Transport, no_answer
+
+# Paramiko logs a traceback for every failure that it also raises.
+logging.getLogger("paramiko").setLevel(logging.CRITICAL)
+
+
+class SshTransport(Transport):
+    def __init__(
+        self, address: Address, credentials: Credentials, pinned: Mapping[str, str], patience: float = 15
+    ) -> None:
+        """With nothing `pinned`, the first keys seen are. A board silent for twice `patience` seconds is lost."""
+        self._address, self._credentials, self._pinned = address, credentials, dict(pinned)
+        self._patience = patience
+        self._session: Session | None = None
+        self._connecting = threading.Lock()
+
+    @property
+    def host_keys(self) -> dict[str, str]:
+        return self._pinned
+
+    def close(self) -> None:
+        if session := self._session:
+            session.close()
+
+    def _exchange(self, command: str, stdin: BinaryIO | None, timeout: float) -> Reply:
+        session, channel = self._open_channel(min(timeout, self._patience))
+        started = time.monotonic()
+        try:
+            with watchdog(timeout, session.close), channel:
+                with watchdog(self._patience, session.close):
+                    channel.exec_command(command)
+                reply = self._pump(session, channel, stdin)
+        except NETWORK_ERRORS as error:
+            session.close()
+            if time.monotonic() - started >= min(timeout, self._patience):
+                raise no_answer(min(timeout, 2 * self._patience)) from None
+            raise BoardLost(f"The connection to the board broke: {error or 'closed'}.") from None
+        if time.monotonic() - started >= timeout:
+            raise no_answer(timeout)
+        return reply
+
+    def _open_channel(self, timeout: float) -> tuple[Session, paramiko.Channel]:
+        with self._connecting:
+            # A kept connection may have died unnoticed. No command has begun, so a new one is safe.
+            if self._session and self._session.board.is_active():
+                with contextlib.suppress(*NETWORK_ERRORS):
+                    return self._session, _new_channel(self._session, timeout)
+            self.close()
+            self._session = Session(self._address, self._credentials, self._pinned)
+            self._pinned = self._pinned or self._session.host_keys
+            try:
+                return self._session, _new_channel(self._session, self._patience)
+            except NETWORK_ERRORS as error:
+                raise BoardLost(f"The board accepted the login but runs no command: {error}.") from None
+
+    def _pump(self, session: Session, channel: paramiko.Channel, stdin: BinaryIO | None) -> Reply:
+        reply = Reply()
+        channel.settimeout(2 * self._patience)
+        while stdin and not channel.eof_received and (chunk := stdin.read(CHUNK_BYTES)):
+            try:
+                channel.sendall(chunk)
+            except OSError:
+                # The command may have ended early, with a complaint that is still to be read.
+                if not channel.closed:
+                    raise
+                break
+            _drain(channel, reply)
+        channel.shutdown_write()
+        with selectors.DefaultSelector() as selector:
+            selector.register(channel, selectors.EVENT_READ)
+            while not (channel.eof_received or channel.closed):
+                if not selector.select(self._patience):
+                    # Keepalives go unanswered without harm. Opening a channel needs the server, and forks nothing.
+                    _new_channel(session, self._patience).close()
+                _drain(channel, reply)
+        _drain(channel, reply)
+        return reply
+
+
+def _new_channel(session: Session, timeout: float) -> paramiko.Channel:
+    with watchdog(timeout, session.close):
+        return session.board.open_session(timeout=timeout)
+
+
+def _drain(channel: paramiko.Channel, reply: Reply) -> None:
+    """Both streams share one window: either, left unread, stalls the other."""
+    while channel.recv_ready() or channel.recv_stderr_ready():
+        if channel.recv_ready():
+            reply.stdout += channel.recv(CHUNK_BYTES)
+        if channel.recv_stderr_ready():
+            reply.stderr += channel.recv_stderr(CHUNK_BYTES)
+        reply.check_size()

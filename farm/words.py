@@ -1,0 +1,22 @@
+"""The closed vocabularies that job files, the store and the JSON share."""
+
+from typing import Any, Literal
+
+Json = dict[str, Any]
+
+Unit = Literal["cpu", "gpu", "npu"]
+Runtime = Literal["onnxruntime", "tflite", "ncnn"]
+HarnessName = Literal["python"]
+Concurrency = Literal["threads", "processes"]
+Precision = Literal["fp32", "fp16", "int8", "mixed"]
+Scope = Literal["read", "submit", "exec", "admin"]
+Fault = Literal["job", "lab", "farm"]
+JobState = Literal["queued", "running", "done", "failed", "cancelled"]
+RunState = Literal["queued", "running", "done", "failed", "cancelled", "skipped"]
+Verdict = Literal["wrong-output", "emulated", "fallback", "unverified", "partial", "verified"]
+Offload = Literal["full", "partial", "none"]
+Check = Literal["passed", "failed", "not-run"]
+
+DEFAULT_SITE = "default"
+OPEN_STATES = ("queued", "running")
+RANKED_VERDICTS = ("verified", "partial")

@@ -1,0 +1,1 @@
+"""Claims batches and runs them on boards."""

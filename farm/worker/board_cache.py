@@ -1,0 +1,105 @@
+"""Bundles on a board: each a folder of real files, named by its hash, checked before every batch."""
+
+import contextlib
+import re
+import secrets
+import time
+from collections.abc import Callable, Collection, Iterable
+from shlex import quote
+
+from farm.boards.probe import free_bytes
+from farm.errors import LabError
+from farm.formatting import size
+from farm.limits import MIB
+from farm.models.bundle import Bundle
+from farm.transports.transport import Transport, transfer_timeout
+from farm.worker.sections import as_text, new_boundary, split_sections
+from farm.worker.sources import Sources
+
+# Room for logs and results, beyond the bundles.
+SPARE_BYTES = 8 * MIB
+# The time of last use is the worker's: a board's clock cannot order anything.
+ENTRY_LINE = re.compile(r"^(\d{1,20}) (\d{1,15})\s+([0-9a-f]{64}(?:\.\w{1,20})?)$", re.MULTILINE)
+
+
+class BoardCache:
+    def __init__(self, transport: Transport, folder: str, capacity: int, sources: Sources) -> None:
+        self._transport, self._capacity, self._sources = transport, capacity, sources
+        self._folder = f"{folder}/cache"
+
+    def path(self, bundle: Bundle) -> str:
+        return f"{self._folder}/{bundle.sha256}"
+
+    def stage(self, bundles: Iterable[Bundle], before_push: Callable[[Bundle], None] = lambda _: None) -> None:
+        wanted = {bundle.sha256: bundle for bundle in bundles}
+        intact = self._intact(wanted)
+        missing = [bundle for name, bundle in wanted.items() if name not in intact]
+        if missing:
+            self._make_room(sum(bundle.size for bundle in missing), keep=intact)
+        for bundle in missing:
+            before_push(bundle)
+            self._push(bundle)
+
+    def _intact(self, entries: dict[str, Bundle]) -> set[str]:
+        """Those whose files all have the right hash. They are marked as used."""
+        boundary = new_boundary()
+        script = [
+            f"printf '\\n%s %s\\n' {boundary} {name}; cd {quote(f'{self._folder}/{name}')} && {{ "
+            f"echo {time.time_ns()} >.used; sha256sum {' '.join(quote(f'./{path}') for path in bundle.files)}; }}"
+            for name, bundle in entries.items()
+        ]
+        timeout = transfer_timeout(sum(bundle.size for bundle in entries.values()))
+        printed = as_text(split_sections(self._transport.run_script("\n".join(script), timeout).stdout, boundary))
+        return {
+            name
+            for name, bundle in entries.items()
+            if [line[:64] for line in printed.get(name, "").split("\n") if line]
+            == [blob.sha256 for blob in bundle.files.values()]
+        }
+
+    def _make_room(self, needed: int, keep: Collection[str]) -> None:
+        """Drops the least recently used entries. One batch's own bundles may exceed the capacity."""
+        folder = quote(self._folder)
+        listing = self._checked(
+            f"umask 077; mkdir -p {folder} && cd {folder} || exit 1; df -Pk .\n"
+            'for entry in *; do [ -d "$entry" ] || continue; { read -r used <"$entry/.used"; } 2>/dev/null || used=0\n'
+            'echo "${used:-0} $(du -sk "$entry")"; done'
+        )
+        entries = sorted((int(used), int(kib) * 1024, name) for used, kib, name in ENTRY_LINE.findall(listing))
+        free = free_bytes(listing)
+        over_capacity = sum(length for _, length, _ in entries) + needed - self._capacity
+        short = 0 if free is None else needed + SPARE_BYTES - free
+        doomed, freed = [], 0
+        for _, length, name in entries:
+            if name not in keep and freed < max(over_capacity, short):
+                doomed.append(name)
+                freed += length
+        if freed < short:
+            raise LabError(
+                f"{self._folder} on the board lacks {size(short - freed)} for this job's files. "
+                "Free some space, or enrol the board with another folder: ssh://user@host/path."
+            )
+        if doomed:
+            self._checked(f"cd {folder} && rm -rf {' '.join(doomed)}")
+
+    def _push(self, bundle: Bundle) -> None:
+        partial = f"{bundle.sha256}.{secrets.token_hex(4)}"
+        folder = quote(self._folder)
+        try:
+            for path, blob in bundle.files.items():
+                self._transport.push(self._sources.path(blob), f"{self._folder}/{partial}/{path}")
+            if not self._intact({partial: bundle}):
+                raise LabError("A file reached the board with the wrong hash. Check the board's storage and network.")
+        except LabError:
+            with contextlib.suppress(LabError):
+                self._transport.run(f"cd {folder} && rm -rf {partial}", timeout=10)
+            raise
+        self._checked(
+            f"cd {folder} && chmod -R u+x {partial} && rm -rf {bundle.sha256} && mv {partial} {bundle.sha256}"
+        )
+
+    def _checked(self, script: str) -> str:
+        output = self._transport.run_script(script)
+        if output.status:
+            raise LabError(f"Cannot use {self._folder} on the board: {output.complaint}. Is it full or read-only?")
+        return output.stdout.decode(errors="replace")
