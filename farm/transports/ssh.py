@@ -1,9 +1,8 @@
-"""`ssh://`: one kept connection, and one channel per command."""
+"""`ssh://`: a kept connection, and one channel per command."""
 
 import contextlib
 import logging
 import selectors
-import threading
 import time
 from collections.abc import Mapping
 from typing import BinaryIO
@@ -26,16 +25,22 @@ class SshTransport(Transport):
         """With nothing `pinned`, the first keys seen are. A board silent for twice `patience` seconds is lost."""
         self._address, self._credentials, self._pinned = address, credentials, dict(pinned)
         self._patience = patience
-        self._session: Session | None = None
-        self._connecting = threading.Lock()
+        self._sessions: set[Session] = set()
+        # Calls that overlap get a connection each: when one command exits, Dropbear also shuts down
+        # any channel of that connection whose command is just starting.
+        self._idle: list[Session] = []
 
     @property
     def host_keys(self) -> dict[str, str]:
         return self._pinned
 
     def close(self) -> None:
-        if session := self._session:
-            session.close()
+        for session in list(self._sessions):
+            self._drop(session)
+
+    def _drop(self, session: Session) -> None:
+        self._sessions.discard(session)
+        session.close()
 
     def _exchange(self, command: str, stdin: BinaryIO | None, timeout: float) -> Reply:
         session, channel = self._open_channel(min(timeout, self._patience))
@@ -45,28 +50,34 @@ class SshTransport(Transport):
                 with watchdog(self._patience, session.close):
                     channel.exec_command(command)
                 reply = self._pump(session, channel, stdin)
+            if time.monotonic() - started >= timeout:
+                raise TimeoutError
         except NETWORK_ERRORS as error:
-            session.close()
-            if time.monotonic() - started >= min(timeout, self._patience):
-                raise no_answer(min(timeout, 2 * self._patience)) from None
-            raise BoardLost(f"The connection to the board broke: {error or 'closed'}.") from None
-        if time.monotonic() - started >= timeout:
-            raise no_answer(timeout)
+            self._drop(session)
+            if (waited := time.monotonic() - started) >= min(timeout, self._patience):
+                raise no_answer(waited) from None
+            raise BoardLost(f"The connection to the board broke: {str(error).rstrip('.') or 'closed'}.") from None
+        except BaseException:
+            self._drop(session)
+            raise
+        self._idle.append(session)
         return reply
 
     def _open_channel(self, timeout: float) -> tuple[Session, paramiko.Channel]:
-        with self._connecting:
-            # A kept connection may have died unnoticed. No command has begun, so a new one is safe.
-            if self._session and self._session.board.is_active():
+        # A kept connection may have died unnoticed. No command has begun, so taking another is safe.
+        with contextlib.suppress(IndexError):
+            while kept := self._idle.pop():
                 with contextlib.suppress(*NETWORK_ERRORS):
-                    return self._session, _new_channel(self._session, timeout)
-            self.close()
-            self._session = Session(self._address, self._credentials, self._pinned)
-            self._pinned = self._pinned or self._session.host_keys
-            try:
-                return self._session, _new_channel(self._session, self._patience)
-            except NETWORK_ERRORS as error:
-                raise BoardLost(f"The board accepted the login but runs no command: {error}.") from None
+                    return kept, _new_channel(kept, timeout)
+                self._drop(kept)
+        session = Session(self._address, self._credentials, self._pinned)
+        self._sessions.add(session)
+        self._pinned = self._pinned or session.host_keys
+        try:
+            return session, _new_channel(session, self._patience)
+        except NETWORK_ERRORS as error:
+            self._drop(session)
+            raise BoardLost(f"The board accepted the login but runs no command: {error}.") from None
 
     def _pump(self, session: Session, channel: paramiko.Channel, stdin: BinaryIO | None) -> Reply:
         reply = Reply()
@@ -89,6 +100,8 @@ class SshTransport(Transport):
                     _new_channel(session, self._patience).close()
                 _drain(channel, reply)
         _drain(channel, reply)
+        # Once the command is reaped, its end cannot close the next one's channel.
+        channel.status_event.wait(self._patience)
         return reply
 
 

@@ -14,10 +14,9 @@ import paramiko
 from farm.errors import HostKeyChanged, LabError
 from farm.transports.address import Address
 from farm.transports.host_keys import BOARD, key_fingerprint
-from farm.transports.ssh_login import log_in
+from farm.transports.ssh_login import RSA_SHA2, log_in
 
 CONNECT_TIMEOUT = 15.0
-RSA_ALGORITHMS = ("rsa-sha2-512", "rsa-sha2-256", "ssh-rsa")
 NETWORK_ERRORS = (OSError, EOFError, paramiko.SSHException)
 
 
@@ -128,5 +127,5 @@ def _prefer(session: paramiko.Transport, pinned: str | None) -> None:
     if pinned:
         # A server that has gained a key of another type must still show the pinned one.
         kind = pinned.split()[0]
-        wanted = RSA_ALGORITHMS if kind == "ssh-rsa" else (kind,)
+        wanted = (*RSA_SHA2, kind) if kind == "ssh-rsa" else (kind,)
         options.key_types = sorted(options.key_types, key=lambda algorithm: algorithm not in wanted)

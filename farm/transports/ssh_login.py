@@ -10,6 +10,7 @@ from paramiko.pkey import UnknownKeyType
 from farm.errors import LabError
 
 DEFAULT_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
+RSA_SHA2 = ("rsa-sha2-512", "rsa-sha2-256")
 UNUSABLE_KEY = (OSError, ValueError, TypeError, paramiko.SSHException, UnknownKeyType)
 
 
@@ -46,10 +47,13 @@ def log_in(
 def _try_keys(session: paramiko.Transport, user: str, key_file: str | None, identities: Sequence[str]) -> None:
     with contextlib.ExitStack() as stack:
         for key in _keys(key_file, identities, stack):
-            with contextlib.suppress(paramiko.AuthenticationException):
-                session.auth_publickey(user, key)
-            if session.is_authenticated() or not session.is_active():
-                return
+            # An old server may announce SHA-2 signatures and still accept only SHA-1 ones.
+            for left_out in [(), RSA_SHA2] if key.get_name() == "ssh-rsa" else [()]:
+                session.disabled_algorithms = {"pubkeys": left_out}
+                with contextlib.suppress(paramiko.AuthenticationException):
+                    session.auth_publickey(user, key)
+                if session.is_authenticated() or not session.is_active():
+                    return
 
 
 def _keys(key_file: str | None, identities: Sequence[str], stack: contextlib.ExitStack) -> Iterator[paramiko.PKey]:

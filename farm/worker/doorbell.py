@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import threading
-import uuid
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,8 +18,6 @@ class Doorbell:
     def __init__(self, broker_url: str | None) -> None:
         """Without a broker, it rings only within this process."""
         self._app = Celery("farm", broker=broker_url or "memory://localhost/", set_as_current=False)
-        # The in-memory broker is one per process, and a process may hold several farms.
-        self._prefix = "farm" if broker_url else uuid.uuid4().hex
         timeouts = {"socket_timeout": BROKER_TIMEOUT, "socket_connect_timeout": BROKER_TIMEOUT}
         self._app.conf.update(
             broker_transport_options=timeouts if broker_url else {"polling_interval": 0.05},
@@ -28,6 +25,7 @@ class Doorbell:
             broker_connection_max_retries=None,
             task_ignore_result=True,
             task_publish_retry=False,
+            worker_cancel_long_running_tasks_on_connection_loss=True,
             worker_enable_remote_control=False,
             worker_hijack_root_logger=False,
         )
@@ -44,7 +42,7 @@ class Doorbell:
     def _publish(self, site: str) -> None:
         self._unsent.discard(site)
         try:
-            self._app.send_task(TASK, queue=self._queue(site), ignore_result=True)
+            self._app.send_task(TASK, queue=_queue(site), ignore_result=True)
         except Exception as error:
             log.warning("Could not ring the workers (%s). They will find the work by themselves.", error)
 
@@ -53,7 +51,9 @@ class Doorbell:
             on_ring()
 
         self._app.task(name=TASK, shared=False)(look_for_work)
-        queues = [self._queue(site) for site in sites]
+        # The pool's threads look a task up in the default app.
+        self._app.set_default()
+        queues = [_queue(site) for site in sites]
         threading.Thread(target=self._consume, args=(queues,), name="celery", daemon=True).start()
 
     def _consume(self, queues: list[str]) -> None:
@@ -79,5 +79,6 @@ class Doorbell:
         self._closed.set()
         self._publisher.shutdown(wait=False, cancel_futures=True)
 
-    def _queue(self, site: str) -> str:
-        return f"{self._prefix}.{hashlib.sha256(site.encode()).hexdigest()[:16]}"
+
+def _queue(site: str) -> str:
+    return f"farm.{hashlib.sha256(site.encode()).hexdigest()[:16]}"

@@ -1,0 +1,100 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from playwright.sync_api import sync_playwright
+
+from farm.store.database import Database
+from tests.lab import models, services
+from tests.lab.farms import Farm
+from tests.lab.needs import program
+from tests.lab.old_python import old_python
+from tests.lab.openssh import OpenSshBoard, make_key
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI", "").lower() == "true":
+        report.outcome, report.longrepr = "failed", f"Under CI=true a skip is a failure. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with services.postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    on_disk = request.param == "sqlite"
+    opened = Database(
+        f"sqlite:///{tmp_path}/farm.db" if on_disk else request.getfixturevalue("postgres").new_database()
+    )
+    opened.migrate()
+    yield opened
+    opened.close()
+
+
+@pytest.fixture(scope="session")
+def key(tmp_path_factory):
+    return make_key(tmp_path_factory.mktemp("keys") / "id")
+
+
+@pytest.fixture
+def ssh_board(tmp_path, key):
+    with OpenSshBoard(tmp_path / "board", key) as board:
+        yield board
+
+
+@pytest.fixture(scope="module")
+def farm(tmp_path_factory):
+    """One `farm up` for a module's tests."""
+    with Farm(tmp_path_factory.mktemp("farm")) as running:
+        yield running
+    assert "Traceback" not in running.log.read_text(), running.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def python38():
+    return old_python()
+
+
+@pytest.fixture(scope="session")
+def conv(tmp_path_factory):
+    return models.conv_onnx(tmp_path_factory.mktemp("models") / "conv.onnx")
+
+
+@pytest.fixture(scope="session")
+def delegate(tmp_path_factory):
+    library = tmp_path_factory.mktemp("delegate") / "libidle_delegate.so"
+    subprocess.run(
+        [program("gcc"), "-shared", "-fPIC", Path(__file__).parent / "lab/delegate.c", "-o", library], check=True
+    )
+    return str(library)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails its test on a script error, a console error or a request that leaves this machine."""
+    opened, faults = browser.new_page(), []
+    opened.on("pageerror", lambda error: faults.append(str(error)))
+    opened.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    opened.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+    yield opened
+    opened.close()
+    assert faults == []

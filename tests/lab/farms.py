@@ -1,0 +1,89 @@
+"""The product itself, as the processes that users start."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+
+from farm.client import Client
+from tests.lab.processes import Daemon, eventually, free_port
+
+FARM = [sys.executable, "-m", "farm"]
+QUICK = {"repeats": 2, "iterations": 10, "warmup": 1}
+
+
+def farm_environment(home, **settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("FARM_", "SSH_AUTH"))}
+    own = {"home": home, "retry_seconds": 0.2, "ssh_config": os.devnull, **settings}
+    return inherited | {f"FARM_{name.upper()}": str(value) for name, value in own.items()}
+
+
+def run_cli(env, *arguments, cwd=None, stdin=None):
+    argv = [*FARM, *map(str, arguments)]
+    done = subprocess.run(argv, env=env, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=200)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+class Farm(Daemon):
+    """`farm up`."""
+
+    def __init__(self, home, **settings):
+        home.mkdir(parents=True, exist_ok=True)
+        self.home, self.env, port = home, farm_environment(home, **settings), free_port()
+        super().__init__([*FARM, "up", "--port", port], home / "log", port, env=self.env)
+        self.url = f"http://127.0.0.1:{port}"
+
+    def start(self):
+        super().start()
+        eventually((self.home / "server.json").exists, "the farm to start")
+        self.token = json.loads((self.home / "server.json").read_text())["token"]
+        self.client = Client(self.url, self.token)
+        self.client.boards()
+        return self
+
+    def cli(self, *arguments, **options):
+        return run_cli(self.env, *arguments, **options)
+
+    def cli_json(self, *arguments, exit_code=0, **options):
+        done = self.cli(*arguments, "--json", **options)
+        assert done.returncode == exit_code, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def enrol(self, name, board, python=sys.executable, **options):
+        return self.client.add_board(name, board.url, key=board.key, python=python, **options)
+
+    def run(self, job):
+        return self.client.wait(self.client.submit(job)["id"], timeout=200)
+
+    def log_of(self, job):
+        return "\n".join(event["message"] for event in self.client.events(job["id"]))
+
+
+def job_for(boards, model, runtime="onnxruntime", backend=None, measure=None, **rest):
+    return {
+        "boards": boards,
+        "models": {"net": model},
+        "backends": {"cpu": {"runtime": runtime, **(backend or {})}},
+        "measure": QUICK | (measure or {}),
+        **rest,
+    }
+
+
+@contextlib.contextmanager
+def split_farm(folder, database_url, broker_url):
+    """`farm serve` and `farm worker`, sharing no folder. Yields an admin's client and the worker."""
+    services = {"database_url": database_url, "broker_url": broker_url}
+    server_env, port = farm_environment(folder / "server", **services), free_port()
+    url = f"http://127.0.0.1:{port}"
+    admin = run_cli(server_env, "token", "create", "admin", "--scope", "admin").stdout.strip()
+    with (
+        Daemon([*FARM, "serve", "--port", port], folder / "server.log", port, env=server_env),
+        Client(url, admin) as client,
+    ):
+        reader = client.create_token("worker", "read")["token"]
+        worker_env = farm_environment(folder / "worker", **services, url=url, token=reader)
+        with Daemon([*FARM, "worker"], folder / "worker.log", env=worker_env) as worker:
+            eventually(lambda: "serves" in worker.log.read_text(), "the worker to start")
+            yield client, worker

@@ -1,0 +1,67 @@
+"""Plans and stores jobs without a server or a board."""
+
+import json
+from pathlib import Path
+
+from farm.boards.board import Board, InstalledRuntime, Inventory
+from farm.boards.bsp import identify_bsp
+from farm.boards.catalogue import Catalogue
+from farm.boards.enrolment import Enrolment, Survey
+from farm.digests import file_digest
+from farm.jobs.files import JobFiles, Upload, gather_files
+from farm.jobs.plan import plan_job
+from farm.jobs.spec import parse_job
+from farm.models.bundle import Blob
+from farm.store.boards import add_board, board_of, list_boards
+from farm.store.jobs import add_job
+from farm.store.tables import JobRow
+
+CATALOGUE = Catalogue()
+GENERIC = CATALOGUE.get("generic")
+INVENTORY = Inventory(
+    python="python3",
+    runtimes={
+        name: InstalledRuntime(version="1.20.0", providers=["CPUExecutionProvider"] * (name == "onnxruntime"))
+        for name in ("onnxruntime", "tflite", "ncnn")
+    },
+)
+
+
+def board(name="a", bsp="1.0", **fields):
+    return Board(**{"name": name, "type": GENERIC, "bsp": bsp, "inventory": INVENTORY, **fields})
+
+
+def spec_of(job):
+    return parse_job(json.dumps(job, default=str).encode())
+
+
+def plan(job, boards=None, folder=None):
+    spec = spec_of(job)
+    paths = gather_files(spec, folder or Path())
+    uploads = {name: Upload(Blob(sha256=file_digest(p), size=p.stat().st_size), p) for name, p in paths.items()}
+    return plan_job(spec, JobFiles(uploads), boards or [board()])
+
+
+def planned_runs(job, boards=None):
+    return [run for batch in plan(job, boards).batches for run in batch.runs]
+
+
+def survey(version="1.0"):
+    facts = {"os_id": "labos", "os_version": version}
+    known = {"folder": "/tmp/farm", "free_bytes": None, "boot_id": "1", "host_keys": {}, "inventory": INVENTORY}
+    return Survey(type="generic", bsp=identify_bsp(GENERIC, facts), facts=facts, **known)
+
+
+def store_boards(database, *names, site="default"):
+    with database.write() as session:
+        for name in names:
+            add_board(session, Enrolment(name=name, url=f"ssh://{name}", site=site), survey())
+
+
+def store_job(database, job):
+    with database.write() as session:
+        rows = {row.name: row for row in list_boards(session)}
+        planned = plan(job, [board_of(row, CATALOGUE) for row in rows.values()])
+        row = JobRow(spec=spec_of(job).model_dump(mode="json"), files={})
+        add_job(session, row, spec_of(job), planned, rows)
+    return row.id

@@ -1,0 +1,57 @@
+"""Throwaway PostgreSQL and Redis."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+from tests.lab.needs import program
+from tests.lab.processes import Daemon, eventually, free_port
+
+
+class Postgres:
+    def __init__(self, daemon):
+        self.daemon = daemon
+        self._url = f"postgresql://farm@127.0.0.1:{daemon.port}"
+        eventually(self._answers, "PostgreSQL to start")
+
+    def _answers(self):
+        with contextlib.suppress(psycopg.OperationalError), psycopg.connect(f"{self._url}/postgres"):
+            return True
+
+    def new_database(self):
+        name = f"farm_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{self._url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self._url}/{name}"
+
+
+@contextlib.contextmanager
+def postgres():
+    initdb, server = program("initdb"), program("postgres")
+    # PostgreSQL refuses to run as root, and cannot enter pytest's private folders.
+    user = {"user": "postgres"} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory(prefix="farm-pg-") as scratch:
+        if user:
+            shutil.chown(scratch, **user)
+        data, port = Path(scratch, "data"), free_port()
+        create = [initdb, "-D", data, "-U", "farm", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
+        subprocess.run(create, check=True, capture_output=True, cwd=scratch, **user)
+        argv = [server, "-D", data, "-p", port, "-h", "127.0.0.1", "-k", "", "-c", "fsync=off"]
+        daemon = Daemon(argv, Path(scratch, "log"), port, cwd=scratch, **user).start()
+        try:
+            yield Postgres(daemon)
+        finally:
+            daemon.stop(signal.SIGINT)
+
+
+def redis(folder):
+    port = free_port()
+    argv = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
+    return Daemon(argv, folder / "redis.log", port)
