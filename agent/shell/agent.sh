@@ -63,6 +63,7 @@ supervise() {
     status=superseded
     # Asked again under the lock: a newer lease or a cancellation may have come in between.
     if holds_lease; then
+        # shellcheck disable=SC3045  # Every shell on a board has ulimit -c.
         (ulimit -f "$FILE_LIMIT"; ulimit -c 0; exec setsid sh "$work/runs/$2/command.sh") >stdout 2>stderr &
         pid=$!
         echo "$pid" >pid
