@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from agent.emulation import emulation_signs
 from agent.failure import describe_failure, enter_phase
 from agent.inputs import make_samples
 from agent.sessions import Spec, runtime_module
@@ -27,8 +28,17 @@ def measure(spec: Spec) -> dict[str, Any]:
     if "error" in processes[0]:
         return processes[0]
     instances = [instance for process in processes for instance in process["instances"]]
+    phases: dict[str, list[float]] = {}
+    for counters in (counters for instance in instances for counters in instance["counters"]):
+        for name, value in counters.items():
+            phases.setdefault(name, []).append(value)
+    traffic = sorted(phases.pop("ddr_mb", []))
     return {
         **processes[0]["runtime"],
+        "emulation": emulation_signs(),
+        "phases_ms": phases,
+        "ddr_mb": traffic[len(traffic) // 2] if traffic else None,
+        "cpu_cores": max(instance["cpu_cores"] for instance in instances),
         "init_ms": max(process["init_ms"] for process in processes),
         "first_ms": max(instance["first_ms"] for instance in instances),
         "warmup_ms": [ms for instance in instances for ms in instance["warmup_ms"]],

@@ -1,6 +1,6 @@
 """Entry point of the `python` harness.
 
-main.py SPEC.json          one repeat; writes result.json and phase in the working folder
+main.py SPEC.json          one repeat or pass; writes result.json and phase in the working folder
 main.py --inventory NAME   what the runtime NAME offers here, as JSON on the last line
 """
 
@@ -31,9 +31,10 @@ def run_repeat(spec_file: str) -> int:
     spec = json.loads(Path(spec_file).read_text(encoding="utf-8"))
     try:
         enter_phase("import")
-        from agent.instances import measure
+        from agent import instances, passes, tidl
 
-        result = measure(spec)
+        purposes = {"timing": instances.measure, "profile": passes.profile, "compile": tidl.compile_artifacts}
+        result = purposes.get(spec["purpose"], passes.save_outputs)(spec)
     except Exception as error:
         result = {"error": describe_failure(error)}
     if "error" in result:

@@ -49,7 +49,13 @@ def time_instance(session: Session, samples: list[Sample], spec: Spec, barrier: 
     barrier.reach(index, READY)
     while not barrier.all_reached(READY):
         time.sleep(0.0005)
-    steady = [timed() for _ in range(spec["iterations"])]
+    steady, counters, cpu_before = [], [], time.process_time_ns()
+    for _ in range(spec["iterations"]):
+        steady.append(timed())
+        # On a shared session, the last inference may be another caller's.
+        if spec["concurrency"] != "threads" and (latest := session.counters()):
+            counters.append(latest)
+    cpu_cores = (time.process_time_ns() - cpu_before) / max(1, clock() - steady[0][0])
     barrier.reach(index, FINISHED)
     # Keeps the load on, or the slowest instance would take its last samples on an idle board.
     extra = []
@@ -60,6 +66,8 @@ def time_instance(session: Session, samples: list[Sample], spec: Spec, barrier: 
         "warmup_ms": [_milliseconds(span) for span in warmup],
         "samples_ms": [_milliseconds(span) for span in steady],
         "spans": steady + extra,
+        "counters": counters,
+        "cpu_cores": cpu_cores,
     }
 
 

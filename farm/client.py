@@ -1,10 +1,11 @@
 """The public Python client. Its methods return the API's JSON as dicts, and raise `farm.errors.FarmError`."""
 
+import itertools
 import json
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -158,9 +159,34 @@ class Client:
         """An address that logs a browser in with this client's token, once."""
         return f"{self.url}{self._call('POST', '/login-links')['path']}"
 
+    def bsps(self) -> list[Json]:
+        return list(self._call("GET", "/bsps")["bsps"])
+
+    def label_bsp(self, board_or_fingerprint: str, label: str) -> Json:
+        return self._call("POST", "/bsp-labels", json={"bsp": board_or_fingerprint, "label": label})
+
+    def import_logs(self, logs: Sequence[Mapping[str, str]], *, board: str, bsp: str, **details: Any) -> Json:
+        """Each log is `{"name", "text"}`. The details are `unit`, `board_type`, `labels` and `model`."""
+        return self._call("POST", "/imports", json={"logs": list(logs), "board": board, "bsp": bsp, **details})
+
+    def save_bundle(self, run_id: int, target: str | os.PathLike[str], *, with_model: bool = False) -> None:
+        chunks = self._stream(f"/runs/{run_id:d}/bundle", {"with_model": with_model})
+        # A refusal comes with the first chunk, before any file is touched.
+        first = next(chunks)
+        with Path(target).open("wb") as file:
+            file.writelines(itertools.chain([first], chunks))
+
+    def upload(self, path: str | os.PathLike[str]) -> str:
+        """Returns the file's SHA-256."""
+        self._upload(sha256 := file_digest(Path(path)), Path(path), None)
+        return sha256
+
     def download(self, sha256: str) -> Iterator[bytes]:
+        return self._stream(f"/blobs/{quote(sha256, safe='')}", {})
+
+    def _stream(self, path: str, params: Json) -> Iterator[bytes]:
         try:
-            with self._http.stream("GET", f"/blobs/{quote(sha256, safe='')}") as response:
+            with self._http.stream("GET", path, params=params) as response:
                 self._check(response)
                 yield from response.iter_bytes(MIB)
         except httpx.HTTPError as error:
@@ -168,8 +194,8 @@ class Client:
 
     def _upload_job(self, job: JobSource, on_upload: UploadProgress | None) -> Json:
         # Imported late: they are slow to load, and most commands read no job.
-        from farm.jobs.files import gather_files
         from farm.jobs.spec import parse_job
+        from farm.jobs.stored_model import gather_files
 
         try:
             if isinstance(job, Mapping):
@@ -178,13 +204,12 @@ class Client:
                 with Path(job).open("rb") as file:
                     data, source, folder = file.read(JOB_FILE_BYTES + 1), os.fspath(job), Path(job).parent
             files = gather_files(parse_job(data, source), folder)
-            hashes = {name: file_digest(path) for name, path in files.items()}
-            names = {sha256: name for name, sha256 in hashes.items()}
-            for sha256 in self._call("POST", "/blobs/missing", json={"sha256": list(names)})["sha256"]:
-                self._upload(sha256, files[names[sha256]], on_upload)
+            paths = {upload.blob.sha256: upload.path for upload in files.values()}
+            for sha256 in self._call("POST", "/blobs/missing", json={"sha256": list(paths)})["sha256"]:
+                self._upload(sha256, paths[sha256], on_upload)
         except OSError as error:
             raise errors.BadInput(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from None
-        return {"job": data.decode(), "files": hashes}
+        return {"job": data.decode(), "files": {name: upload.blob.sha256 for name, upload in files.items()}}
 
     def _upload(self, sha256: str, path: Path, on_upload: UploadProgress | None) -> None:
         size = path.stat().st_size

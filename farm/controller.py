@@ -22,4 +22,6 @@ def open_controller(settings: Settings) -> Controller:
     database = Database(settings.database)
     database.migrate()
     broker = settings.broker_url.get_secret_value() if settings.broker_url else None
-    return Controller(settings, database, BlobStore(settings.home / "blobs"), Catalogue(), Doorbell(broker))
+    return Controller(
+        settings, database, BlobStore(settings.home / "blobs"), Catalogue(settings.home), Doorbell(broker)
+    )

@@ -5,9 +5,10 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict
 
 from farm.boards.board import Inventory
+from farm.boards.conditions import Conditions
 from farm.jobs.run_spec import Feed
-from farm.runtimes.reading import Reading, RunError
-from farm.words import Check, Concurrency, JobState, Offload, Precision, RunState, Scope, Unit, Verdict
+from farm.runtimes.reading import Operator, Reading, RunError
+from farm.words import Check, Concurrency, JobState, Offload, Precision, Purpose, Role, RunState, Scope, Unit, Verdict
 
 
 class Document(BaseModel):
@@ -36,6 +37,40 @@ class Placement(Document):
     nodes_total: int | None = None
     partitions: int | None = None
     evidence: list[str] = []
+    # Of an accelerator run: the types of the operators that stayed on the CPU, and their share of the time.
+    left_on_cpu: list[str] = []
+    cpu_time_share: float | None = None
+
+
+class Agreement(Document):
+    """How alike two sets of outputs are. Each figure is that of the worst sample, except `top1`, a share of all."""
+
+    cosine: float | None = None
+    top1: float | None = None
+    abs_error: float | None = None
+    samples: int
+    worst_sample: int
+    worst_output: str
+
+
+class OutputReport(Document):
+    against: str | None = None
+    # The run against the reference; its control against the reference; and the run against its control.
+    total: Agreement | None = None
+    quantisation_loss: Agreement | None = None
+    accelerator_error: Agreement | None = None
+    # Why there was no check.
+    reason: str | None = None
+
+
+class RunConditions(Document):
+    max_temperature_c: float | None = None
+    min_clock_mhz: float | None = None
+    max_clock_mhz: float | None = None
+    mean_power_w: float | None = None
+    governor: str | None = None
+    # Cores that other processes kept busy.
+    other_load: float | None = None
 
 
 class Numbers(Document):
@@ -51,11 +86,16 @@ class Numbers(Document):
     # The geometric mean of the repeats' medians, and its 95% interval.
     typical_ms: float | None = None
     interval_ms: tuple[float, float] | None = None
+    phases_ms: dict[str, Latency] = {}
+    # Per inference.
+    ddr_mb: float | None = None
+    conditions: RunConditions = RunConditions()
 
 
 class Judgement(Document):
     placement: Placement = Placement()
     check: Check = "not-run"
+    outputs: OutputReport = OutputReport()
     verdict: Verdict | None = None
     findings: list[Finding] = []
 
@@ -88,6 +128,9 @@ class RunHeading(Document):
     id: int | None = None
     job: int | None = None
     state: RunState
+    role: Role = "asked"
+    # The vendor's tool, if the run was read from its log rather than measured by the farm.
+    imported_from: str | None = None
     error: RunError | None = None
     # Why it was skipped or cancelled.
     reason: str | None = None
@@ -105,12 +148,14 @@ class Run(Judgement, Numbers, RunHeading):
 
 
 class Repeat(Document):
+    purpose: Purpose
     number: int
     finished_at: datetime
     status: int | None
     stdout: str
     stderr: str
     reading: Reading
+    conditions: Conditions
 
 
 class RunDetail(Run):
@@ -118,6 +163,13 @@ class RunDetail(Run):
     # What the harness was given beside the command, by file name.
     command_files: dict[str, str] = {}
     repeat_details: list[Repeat] = []
+    # The untimed processes: profile, outputs, reference, and the idle baseline.
+    passes: list[Repeat] = []
+    operators: list[Operator] = []
+
+
+class RunList(Document):
+    runs: list[Run]
 
 
 class Progress(Document):
@@ -178,6 +230,23 @@ class BoardDocument(Document):
     facts: dict[str, str]
     inventory: Inventory
     probed_at: datetime
+
+
+class Examination(BoardDocument):
+    sensors: Conditions
+    clock_skew_s: int | None
+    problems: list[Finding]
+    # The probe's raw output, without serial numbers or paths of the user's.
+    probe: dict[str, str]
+
+
+class BspDocument(BspRef):
+    facts: dict[str, str]
+    boards: list[str]
+
+
+class BspList(Document):
+    bsps: list[BspDocument]
 
 
 class BoardList(Document):

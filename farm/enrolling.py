@@ -4,9 +4,11 @@ import time
 
 from sqlalchemy.exc import IntegrityError
 
+from farm.boards.conditions import parse_sensors
+from farm.boards.diagnosis import diagnose
 from farm.boards.enrolment import Contact, Enrolment, Survey
 from farm.controller import Controller
-from farm.documents import BoardDocument
+from farm.documents import BoardDocument, Examination
 from farm.errors import Conflict, LabError
 from farm.store import boards, errands
 from farm.transports.address import parse_address
@@ -28,7 +30,7 @@ def enrol(controller: Controller, enrolment: Enrolment) -> BoardDocument:
         raise Conflict(f"A board called {enrolment.name!r} was added just now. Choose another name.") from None
 
 
-def probe_again(controller: Controller, name: str, accept_new_key: bool = False) -> BoardDocument:
+def probe_again(controller: Controller, name: str, accept_new_key: bool = False) -> Examination:
     with controller.database.read() as session:
         row = boards.get_board(session, name)
     if row.running_batch_id:
@@ -43,7 +45,13 @@ def probe_again(controller: Controller, name: str, accept_new_key: bool = False)
     with controller.database.write() as session:
         row = boards.get_board(session, name, lock=True)
         boards.record_survey(session, row, survey)
-        return boards.board_document(session, row)
+        return Examination(
+            **dict(boards.board_document(session, row)),
+            sensors=parse_sensors(survey.probe.get("sensors", "")),
+            clock_skew_s=survey.clock_skew_s,
+            problems=list(diagnose(boards.board_of(row, controller.catalogue), survey)),
+            probe=survey.probe,
+        )
 
 
 def _ask_worker(controller: Controller, contact: Contact) -> Survey:

@@ -55,6 +55,11 @@ class HostKeyChanged(LabError):
 class CannotRun(Exception):
     """A valid request that one board cannot serve. The run is skipped with this reason."""
 
+    def __init__(self, cause: str, remedy: str, code: str | None = None) -> None:
+        """With a `code`, the run also gets a finding."""
+        super().__init__(f"{cause} {remedy}")
+        self.cause, self.remedy, self.code = cause, remedy, code
+
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest known one, or else a list."""

@@ -12,6 +12,10 @@ JSON_BODY_BYTES = 2 * MIB
 UPLOAD_BYTES = 8 * GIB
 GRAPH_BYTES = 128 * MIB
 INPUT_BYTES = 2 * GIB
+# agent.sh keeps this much of the end of each stream.
+KEPT_LOG_BYTES = MIB
+LOG_BYTES = 16 * MIB
+OUTPUT_BYTES = 64 * MIB
 BOARD_REPLY_BYTES = 128 * MIB
 PAGE_SIZE = 200
 MAX_ID = 2**63 - 1

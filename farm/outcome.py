@@ -14,5 +14,5 @@ def exit_code(job: Mapping[str, Any]) -> int:
         return JOB_FAILED
     if faults:
         return LAB_FAILED
-    unranked = any(run["state"] == "done" and run["verdict"] not in RANKED_VERDICTS for run in job["runs"])
+    unranked = any(run["verdict"] not in (*RANKED_VERDICTS, None) and run["role"] == "asked" for run in job["runs"])
     return INCONCLUSIVE if unranked or job["ran_nowhere"] or job["state"] == "cancelled" else 0

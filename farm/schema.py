@@ -38,6 +38,12 @@ def _printable(text: str) -> str:
     return text
 
 
+def _fits_a_url(name: str) -> str:
+    if "/" in name or not name.strip(". ") or name != name.strip():
+        raise ValueError("a board's name cannot hold '/', be only dots, or have spaces at its ends")
+    return name
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
@@ -60,6 +66,8 @@ def _seconds(value: Any) -> Any:
 
 Text = Annotated[str, Field(max_length=1000), AfterValidator(_printable)]
 Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
+BoardName = Annotated[Name, AfterValidator(_fits_a_url)]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
 Labels = Annotated[dict[Name, Text], Field(max_length=100)]
 Duration = Annotated[float, Field(gt=0, le=30 * 86400), BeforeValidator(_seconds)]
 AnyCase = Annotated[T, BeforeValidator(_lowered)]

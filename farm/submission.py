@@ -8,13 +8,13 @@ from sqlalchemy.exc import IntegrityError
 from farm.controller import Controller
 from farm.documents import BspRef, Job, Run, Token
 from farm.errors import Conflict
-from farm.jobs.files import JobFiles, Upload
+from farm.jobs.files import Upload, UploadedFiles
 from farm.jobs.plan import Plan, plan_job
 from farm.jobs.privileges import needs_exec
 from farm.jobs.spec import JobSpec
 from farm.store.boards import board_of, list_boards
 from farm.store.jobs import add_job, find_repeated, ran_nowhere
-from farm.store.runs import describe_spec
+from farm.store.runs import heading_of
 from farm.store.tables import BoardRow, JobRow
 from farm.store.tokens import require_scope
 
@@ -35,8 +35,13 @@ def preview(controller: Controller, submission: Submission) -> Job:
         bsp = BspRef(label=board.bsp.label, fingerprint=board.bsp.fingerprint) if len(batch.boards) == 1 else None
         place = {"board": " or ".join(board.name for board in batch.boards), "bsp": bsp}
         for run in batch.runs:
-            state = {"state": "skipped" if run.skipped else "queued", "reason": run.skipped}
-            runs.append(Run.model_validate(describe_spec(run.spec) | place | state))
+            state = {
+                "state": "skipped" if run.skipped else "queued",
+                "reason": run.skipped,
+                "findings": run.findings,
+                "case": run.spec.case,
+            }
+            runs.append(Run.model_validate(heading_of(run) | place | state))
     spec = submission.spec
     return Job(
         name=spec.title,
@@ -67,7 +72,7 @@ def submit(controller: Controller, submission: Submission) -> int:
         if earlier := _earlier(controller, job):
             return earlier
         raise Conflict("The lab changed while the job was being planned. Submit it again.") from None
-    controller.doorbell.ring({boards[board.name].site for batch in plan.batches for board in batch.boards})
+    controller.doorbell.ring({boards[name].site for name in plan.board_names})
     return job.id
 
 
@@ -80,7 +85,7 @@ def _plan(controller: Controller, submission: Submission) -> tuple[Plan, dict[st
     with controller.database.read() as session:
         rows = {row.name: row for row in list_boards(session)}
     boards = [board_of(row, controller.catalogue) for row in rows.values()]
-    plan = plan_job(submission.spec, JobFiles(submission.uploads), boards)
-    if reasons := needs_exec(submission.spec, (board for batch in plan.batches for board in batch.boards)):
+    plan = plan_job(submission.spec, UploadedFiles(submission.uploads), boards)
+    if reasons := needs_exec(submission.spec, (board for board in boards if board.name in plan.board_names)):
         require_scope(submission.token, "exec", f"Using {', '.join(dict.fromkeys(reasons))}")
     return plan, rows

@@ -6,7 +6,7 @@ Json = dict[str, Any]
 
 Unit = Literal["cpu", "gpu", "npu"]
 Runtime = Literal["onnxruntime", "tflite", "ncnn"]
-HarnessName = Literal["python"]
+HarnessName = Literal["python", "native", "command"]
 Concurrency = Literal["threads", "processes"]
 Precision = Literal["fp32", "fp16", "int8", "mixed"]
 Scope = Literal["read", "submit", "exec", "admin"]
@@ -15,6 +15,11 @@ JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 RunState = Literal["queued", "running", "done", "failed", "cancelled", "skipped"]
 Verdict = Literal["wrong-output", "emulated", "fallback", "unverified", "partial", "verified"]
 Offload = Literal["full", "partial", "none"]
+# Why a run exists: the job asked for it, or it is the CPU control of an accelerator run.
+Role = Literal["asked", "control"]
+# What a process on the board is for. Only `timing` gives latencies.
+Purpose = Literal["timing", "profile", "outputs", "reference", "idle"]
+Metric = Literal["cosine", "top1", "abs_error"]
 Check = Literal["passed", "failed", "not-run"]
 
 DEFAULT_SITE = "default"

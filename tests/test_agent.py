@@ -78,7 +78,7 @@ def test_a_repeat_leaves_its_output_and_no_process(any_shell):
     output = any_shell.lease(
         'sleep 777 & printf %s "$TEXT"; echo bad >&2; echo 42 >result; exit 3', env={"TEXT": text}
     )()
-    assert (output.status, output.stdout, output.stderr, output.files) == (3, text, "bad\n", {"result": b"42\n"})
+    assert (output.status, output.stdout, output.stderr, output.files["result"]) == (3, text, "bad\n", b"42\n")
     any_shell.assert_quiet()
 
 

@@ -9,6 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text, update
 from sqlalchemy.exc import IntegrityError
 
+from farm.boards.conditions import Conditions
 from farm.errors import FarmError, LabError
 from farm.runtimes.harness import RepeatOutput
 from farm.runtimes.reading import Reading
@@ -50,7 +51,7 @@ def measure_once(queue, lease, stderr=""):
     with queue.holding(lease) as held:
         progress.bind_to_bsp(held)
         (run,) = open_runs(held.session, held.batch)
-        progress.add_repeat(held, run.id, RepeatOutput(0, "", stderr), Reading(samples_ms=[1]))
+        progress.add_repeat(held, run.id, RepeatOutput(0, "", stderr), Reading(samples_ms=[1]), Conditions())
     return run.id
 
 

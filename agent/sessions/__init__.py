@@ -14,6 +14,15 @@ class Session(Protocol):
     def prepare(self, sample: Sample) -> Callable[[], Any]:
         """Hands over the inputs, and returns the call that is timed."""
 
+    def counters(self) -> dict[str, float]:
+        """What the runtime itself measured of the last inference."""
+
+    def outputs(self, returned: Any) -> dict[str, Any]:
+        """The last inference's outputs as real numbers, given what its call returned."""
+
+    def end_profile(self) -> list[dict[str, Any]]:
+        """The nodes and their providers, unless the runtime writes them to a file of its own."""
+
     def describe(self) -> dict[str, Any]:
         """The runtime's version and the providers that the session really holds."""
 

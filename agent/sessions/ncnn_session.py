@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any, Callable
 
 import ncnn
+import numpy as np
 
 from agent.sessions import Sample, Spec
+
+VULKAN_ON_THE_CPU = 3
 
 
 def inventory() -> dict[str, Any]:
@@ -47,9 +50,21 @@ class NcnnSession:
             outputs.append(values)
         return outputs
 
+    def counters(self) -> dict[str, float]:
+        return {}
+
+    def outputs(self, returned: Any) -> dict[str, Any]:
+        return {name: np.array(values) for name, values in zip(self._outputs, returned)}
+
+    def end_profile(self) -> list[dict[str, Any]]:
+        """ncnn does not say where a layer ran."""
+        return []
+
     def describe(self) -> dict[str, Any]:
         # With no usable device, ncnn clears this option and runs on the CPU.
-        return {"version": ncnn.__version__, "providers": ["vulkan" if self._net.opt.use_vulkan_compute else "cpu"]}
+        vulkan = self._net.opt.use_vulkan_compute and hasattr(ncnn, "get_gpu_count") and ncnn.get_gpu_count() > 0
+        on_gpu = vulkan and ncnn.get_gpu_info(ncnn.get_default_gpu_index()).type() != VULKAN_ON_THE_CPU
+        return {"version": ncnn.__version__, "providers": ["vulkan" if on_gpu else "cpu"]}
 
 
 open_session = NcnnSession

@@ -6,6 +6,7 @@ from typing import Any, Callable
 import onnxruntime
 
 from agent.sessions import Sample, Spec
+from agent.tidl import read_counters, subgraph_count
 
 CPU = "CPUExecutionProvider"
 OPTIMISATION_LEVELS = {
@@ -24,6 +25,7 @@ class OnnxRuntimeSession:
     def __init__(self, spec: Spec) -> None:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = spec["threads"]
+        settings.enable_profiling, settings.profile_file_prefix = spec["purpose"] == "profile", "profile"
         provider_options = {}
         for key, value in spec["options"].items():
             if key == "graph_optimization_level":
@@ -42,9 +44,21 @@ class OnnxRuntimeSession:
         )
         # Otherwise a failure inside run() rebuilds the session on the CPU and carries on.
         self._session.disable_fallback()
+        self._on_tidl = "TIDLExecutionProvider" in self._session.get_providers()
+        self._subgraphs = subgraph_count(provider_options["artifacts_folder"]) if self._on_tidl else 0
 
     def prepare(self, sample: Sample) -> Callable[[], Any]:
         return functools.partial(self._session.run, None, sample)
+
+    def counters(self) -> dict[str, float]:
+        return read_counters(self._session.get_TI_benchmark_data(), self._subgraphs) if self._on_tidl else {}
+
+    def outputs(self, returned: Any) -> dict[str, Any]:
+        return {output.name: values for output, values in zip(self._session.get_outputs(), returned)}
+
+    def end_profile(self) -> list[dict[str, Any]]:
+        self._session.end_profiling()
+        return []
 
     def describe(self) -> dict[str, Any]:
         return {"version": onnxruntime.__version__, "providers": self._session.get_providers()}

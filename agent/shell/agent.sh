@@ -14,6 +14,10 @@ shift 4
 work=$root/work/$owner
 # shellcheck source=agent/shell/lock.sh
 . "${0%/*}/lock.sh"
+# shellcheck source=agent/shell/sensors.sh
+. "${0%/*}/sensors.sh"
+# shellcheck source=agent/shell/settings.sh
+. "${0%/*}/settings.sh"
 umask 077
 
 # In blocks of 512 bytes: 256 MiB for any one file, so that a runaway log cannot fill the disk.
@@ -53,6 +57,27 @@ end() {
     [ "$holder" != "stopped-$token" ] || rm -rf "$work/repeats" "$work/runs"
 }
 
+# run_command RUN_FOLDER SECONDS: sets $status.
+run_command() {
+    { describe_sensors; sample_sensors; } >sensors
+    snapshot >before
+    times >cpu-time
+    # shellcheck disable=SC3045  # Every shell on a board has ulimit -c.
+    (ulimit -f "$FILE_LIMIT"; ulimit -c 0; exec setsid sh "$1/command.sh") >stdout 2>stderr &
+    pid=$!
+    echo "$pid" >pid
+    (sleep "$2"; : >timed-out; kill_repeat .) &
+    (while sleep 1; do sample_sensors; done) >>sensors &
+    wait "$pid"
+    status=$?
+    times >>cpu-time
+    kill -9 "-$pid" 2>/dev/null
+    snapshot >after
+    sample_sensors >>sensors
+    [ -e timed-out ] && status=timeout
+    if [ "$status" != 0 ] || [ -e "$1/watch-kernel" ]; then dmesg 2>/dev/null | tail -n 200 >kernel; fi
+}
+
 # supervise FOLDER RUN SECONDS, in a session of its own.
 supervise() {
     cd "$1" && echo "$boot $$" >supervisor || exit 1
@@ -60,23 +85,15 @@ supervise() {
         if [ -e "$lock" ]; then echo busy >status; else echo unwritable >status; fi
         exit 0
     fi
-    status=superseded
+    restore_settings
+    status=refused
     # Asked again under the lock: a newer lease or a cancellation may have come in between.
-    if holds_lease; then
-        # shellcheck disable=SC3045  # Every shell on a board has ulimit -c.
-        (ulimit -f "$FILE_LIMIT"; ulimit -c 0; exec setsid sh "$work/runs/$2/command.sh") >stdout 2>stderr &
-        pid=$!
-        echo "$pid" >pid
-        (sleep "$3"; : >timed-out; kill_repeat .) &
-        wait "$pid"
-        status=$?
-        kill -9 "-$pid" 2>/dev/null
-        [ -e timed-out ] && status=timeout
-        holds_lease || status=superseded
-    fi
+    holds_lease && apply_settings "$work/runs/$2/settings" 2>stderr && run_command "$work/runs/$2" "$3"
+    holds_lease || status=superseded
+    restore_settings
     drop_lock
     echo "$status" >status
-    # Ends the deadline's timer along with this process.
+    # Ends the deadline's timer and the sampler along with this process.
     kill -9 0
 }
 
@@ -105,11 +122,14 @@ repeat() {
     done
     printf '\n%s boot\n%s\n' "$boundary" "$boot"
     cd "$folder" || exit 1
-    for file in status stdout stderr; do
+    for file in status stdout stderr kernel sensors before after cpu-time; do
+        [ -s "$file" ] || continue
         printf '\n%s %s\n' "$boundary" "$file"
-        [ -s "$file" ] && tail -c 1048576 "$file"
+        tail -c 1048576 "$file"
     done
-    for file; do
+    # The names may be patterns, which are expanded here.
+    # shellcheck disable=SC2048
+    for file in $*; do
         [ -f "$file" ] || continue
         printf '\n%s %s\n' "$boundary" "$file"
         cat "$file"

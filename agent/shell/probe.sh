@@ -1,13 +1,37 @@
 # Prints what the board is, as raw sections, and finds the folder that the farm may use.
-# It arrives on standard input, since nothing can be pushed before that folder is known.
+# It arrives on standard input, since nothing can be pushed before that folder is known:
+# after sensors.sh, and before the calls that read the board types' facts.
 # shellcheck shell=sh disable=SC2154  # The worker sets $boundary and $folder.
 
 section() { printf '\n%s %s\n' "$boundary" "$1"; }
 
+# show NAME FILE...
 show() {
-    [ -r "$2" ] || return 0
+    name=$1; shift
+    [ -r "$1" ] || return 0
+    section "$name"
+    cat "$@" 2>/dev/null
+}
+
+# show_lines NAME TEXT FILE...: only the lines with TEXT, since the rest of the file is not ours to take.
+show_lines() {
+    name=$1 text=$2; shift 2
+    [ -r "$1" ] || return 0
+    section "$name"
+    grep -h -F -e "$text" "$@" 2>/dev/null | head -n 5
+}
+
+show_names() {
+    name=$1; shift
+    [ -e "$1" ] || return 0
+    section "$name"
+    echo "$@"
+}
+
+show_property() {
+    command -v getprop >/dev/null || return 0
     section "$1"
-    cat "$2" 2>/dev/null
+    getprop "$1"
 }
 
 # Mounts such as /home and /tmp are often read-only or noexec, and only trying tells.
@@ -47,6 +71,14 @@ show os-release /etc/os-release
 show boot-id /proc/sys/kernel/random/boot_id
 show cpuinfo /proc/cpuinfo
 show meminfo /proc/meminfo
+show interrupts /proc/interrupts
+section user-id
+id -u
+section clock
+date +%s
+section sensors
+describe_sensors
+sample_sensors
 section missing
 for tool in sha256sum setsid; do
     command -v "$tool" >/dev/null || echo "$tool"

@@ -5,38 +5,93 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from farm.documents import Latency, Numbers
-from farm.runtimes.reading import Reading
+from farm.boards.conditions import Conditions
+from farm.documents import Latency, Numbers, RunConditions
+from farm.runtimes.reading import Reading, ToolSummary
 
 # A percentile needs a sample beyond it, or it is only the maximum under another name.
 SAMPLES_NEEDED = {50: 1, 90: 10, 99: 100}
+# CPU time is counted in ticks of 10 ms, which say nothing about a shorter span than this.
+SHORTEST_SPAN_SECONDS = 0.5
 
 
-def summarise(readings: Sequence[Reading], batch_size: int) -> Numbers:
-    samples = np.concatenate([reading.samples_ms for reading in readings])
-    percentiles = {f"p{p}": np.percentile(samples, p) for p, least in SAMPLES_NEEDED.items() if len(samples) >= least}
+def summarise(readings: Sequence[Reading], batch_size: int, conditions: Sequence[Conditions] = ()) -> Numbers:
+    readings = [reading for reading in readings if reading.measured]
+    if not readings:
+        return Numbers()
     rate = _median(reading.inferences_per_s for reading in readings)
-    logs = np.log([np.median(reading.samples_ms) for reading in readings])
+    logs = np.log([centre(reading) for reading in readings])
+    counts = [len(reading.samples_ms) or (reading.summary and reading.summary.count) or None for reading in readings]
+    phases = dict.fromkeys(name for reading in readings for name, values in reading.phases_ms.items() if values)
+    summaries = [reading.summary for reading in readings if reading.summary]
     return Numbers(
         repeats=len(readings),
-        samples=len(samples),
+        samples=None if None in counts else sum(filter(None, counts)),
         init_ms=_median(reading.init_ms for reading in readings),
         first_ms=_median(reading.first_ms for reading in readings),
         throughput_per_s=rate and rate * batch_size,
-        peak_memory_mb=max((r.peak_memory_mb for r in readings if r.peak_memory_mb is not None), default=None),
-        latency_ms=Latency(mean=samples.mean(), min=samples.min(), max=samples.max(), **percentiles),
+        peak_memory_mb=_largest(reading.peak_memory_mb for reading in readings),
+        latency_ms=_of_summaries(summaries) if summaries else _of_samples(r.samples_ms for r in readings),
         typical_ms=np.exp(logs.mean()),
         interval_ms=_interval(logs.tolist()),
+        phases_ms={name: _of_samples(reading.phases_ms.get(name, []) for reading in readings) for name in phases},
+        ddr_mb=_median(reading.ddr_mb for reading in readings),
+        conditions=_conditions(conditions),
+    )
+
+
+def centre(reading: Reading) -> float:
+    """A repeat as one number: its median, or its mean where the tool gives no samples."""
+    return reading.summary.mean if reading.summary else float(np.median(reading.samples_ms))
+
+
+def _of_samples(repeats: Iterable[list[float]]) -> Latency:
+    samples = np.concatenate(list(repeats))
+    percentiles = {f"p{p}": np.percentile(samples, p) for p, least in SAMPLES_NEEDED.items() if len(samples) >= least}
+    return Latency(mean=samples.mean(), min=samples.min(), max=samples.max(), **percentiles)
+
+
+def _of_summaries(summaries: Sequence[ToolSummary]) -> Latency:
+    """Means and extremes can be combined. Percentiles cannot, so only a lone repeat's are passed on."""
+    if len(summaries) == 1:
+        return Latency.model_validate(summaries[0], from_attributes=True)
+    least = [summary.min for summary in summaries if summary.min is not None]
+    return Latency(
+        mean=np.average([summary.mean for summary in summaries], weights=[summary.count or 1 for summary in summaries]),
+        min=min(least, default=None),
+        max=_largest(summary.max for summary in summaries),
+    )
+
+
+def _conditions(repeats: Sequence[Conditions]) -> RunConditions:
+    samples = [sample for repeat in repeats for sample in repeat.samples]
+    # The first and the last sample are taken outside the process, on a board that may be idling at its lowest clock.
+    during = [sample for repeat in repeats for sample in repeat.samples[1:-1]]
+    clocks = [sample.clock_mhz for sample in during or samples if sample.clock_mhz is not None]
+    powers = [sample.power_w for sample in during if sample.power_w is not None]
+    loads = [(r.other_cpu_seconds, r.seconds) for r in repeats if r.other_cpu_seconds is not None and r.seconds]
+    seconds = sum(span for _, span in loads)
+    return RunConditions(
+        max_temperature_c=_largest(sample.temperature_c for sample in samples),
+        min_clock_mhz=min(clocks, default=None),
+        max_clock_mhz=max(clocks, default=None),
+        mean_power_w=np.mean(powers) if powers else None,
+        governor=", ".join(sorted({repeat.governor for repeat in repeats if repeat.governor})) or None,
+        other_load=sum(used for used, _ in loads) / seconds if seconds >= SHORTEST_SPAN_SECONDS else None,
     )
 
 
 def _interval(logs: Sequence[float]) -> tuple[float, float] | None:
     if len(logs) < 2:
         return None
-    margin = stdtrit(len(logs) - 1, 0.975) * np.std(logs, ddof=1) / np.sqrt(len(logs))
+    margin = min(100, stdtrit(len(logs) - 1, 0.975) * np.std(logs, ddof=1) / np.sqrt(len(logs)))
     return float(np.exp(np.mean(logs) - margin)), float(np.exp(np.mean(logs) + margin))
 
 
 def _median(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return float(np.median(known)) if known else None
+
+
+def _largest(values: Iterable[float | None]) -> float | None:
+    return max((value for value in values if value is not None), default=None)

@@ -31,6 +31,7 @@ def complete_document(document: Json | str) -> Json:
     blob = paths["/api/v1/blobs/{sha256}"]
     blob["put"]["requestBody"] = {"required": True, "content": BINARY}
     blob["get"]["responses"]["200"]["content"] = BINARY
+    paths["/api/v1/runs/{run_id}/bundle"]["get"]["responses"]["200"]["content"] = {"application/zip": {}}
     for operations in paths.values():
         for operation in operations.values():
             successes = {code: reply for code, reply in operation["responses"].items() if str(code).startswith("2")}

@@ -13,11 +13,18 @@ class InstalledRuntime(BaseModel):
     error: str | None = None
 
 
+class InstalledTool(BaseModel):
+    path: str
+    # What it says about its own flags. It is the only guide to what this build accepts.
+    usage: str
+
+
 class Inventory(BaseModel):
     """What is installed. It is slow to take, so it is read at enrolment, on request and after a reflash."""
 
     python: str | None = None
     runtimes: dict[str, InstalledRuntime] = {}
+    tools: dict[str, InstalledTool] = {}
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ class Bsp:
 
 
 def identify_bsp(board_type: BoardType, facts: Facts) -> Bsp:
-    software = {name: facts[name] for name in SOFTWARE_FACTS if facts.get(name)}
+    names = [*SOFTWARE_FACTS, *(name for name, source in board_type.facts.items() if source.software)]
+    software = {name: facts[name] for name in names if facts.get(name)}
     label = next(filter(None, (rule.apply(facts) for rule in board_type.bsp_labels)), "unknown")
     fingerprint = value_digest([FINGERPRINT_VERSION, board_type.name, software])[:16]
     return Bsp(fingerprint, label[:200], software)

@@ -8,6 +8,7 @@ from farm.boards.board_type import Facts
 
 MAX_FACT_LENGTH = 300
 OS_RELEASE_KEYS = {"os_id": "ID", "os_version": "VERSION_ID", "os_name": "PRETTY_NAME", "os_build": "BUILD_ID"}
+CPUINFO_KEYS = {"cpu": "model name", "cpu_implementer": "CPU implementer", "cpu_part": "CPU part"}
 UNAME_FACTS = ("system", "kernel", "arch", "kernel_build")
 
 
@@ -18,17 +19,22 @@ class Probe:
     folder: str | None
     free_bytes: int | None
     missing_tools: list[str]
+    # Seconds since 1970, by the board.
+    clock: int | None
 
 
 def parse_probe(sections: Mapping[str, str]) -> Probe:
     release = _pairs(sections.get("os-release", ""), "=")
     cpuinfo = sections.get("cpuinfo", "")
+    cpu = _pairs(cpuinfo, ":")
+    clock = re.match(r"[0-9]{1,12}$", sections.get("clock", ""))
     cores = len(re.findall(r"^processor[ \t]*:", cpuinfo, re.MULTILINE))
     memory = re.match(r"\d{1,15}", _pairs(sections.get("meminfo", ""), ":").get("MemTotal", ""))
     facts = {
         **{fact: release.get(key, "").strip("\"'") for fact, key in OS_RELEASE_KEYS.items()},
         **dict(zip(UNAME_FACTS, sections.get("uname", "").splitlines(), strict=False)),
-        "cpu": _pairs(cpuinfo, ":").get("model name", ""),
+        **{fact: cpu.get(key, "") for fact, key in CPUINFO_KEYS.items()},
+        "user_id": sections.get("user-id", ""),
         "cores": str(cores or ""),
         "memory_mb": str(int(memory[0]) // 1024) if memory else "",
     }
@@ -38,13 +44,13 @@ def parse_probe(sections: Mapping[str, str]) -> Probe:
         folder=sections.get("folder", "").strip("\n") or None,
         free_bytes=free_bytes(sections.get("df", "")),
         missing_tools=sections.get("missing", "").split(),
+        clock=int(clock[0]) if clock else None,
     )
 
 
 def one_line(text: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * MAX_FACT_LENGTH]).split())[
-        :MAX_FACT_LENGTH
-    ]
+    words = "".join(c if c.isprintable() else " " for c in text[: 4 * MAX_FACT_LENGTH]).split()
+    return " ".join(words)[:MAX_FACT_LENGTH]
 
 
 def free_bytes(df_output: str) -> int | None:

@@ -6,15 +6,18 @@ from typing import Annotated
 import typer
 
 from farm import __version__
-from farm.cli import boards, demo, jobs, services, tokens
+from farm.cli import bsps, demo, doctor, evidence, jobs, services, tokens
+from farm.cli.boards import board
 from farm.cli.output import report_error
-from farm.errors import FarmError
+from farm.errors import BadInput, FarmError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (demo.commands, services.commands, jobs.commands):
+for commands in (demo.commands, services.commands, jobs.commands, evidence.commands):
     app.add_typer(commands)
 app.add_typer(jobs.job, name="job")
-app.add_typer(boards.board, name="board")
+board.command()(doctor.doctor)
+app.add_typer(board, name="board")
+app.add_typer(bsps.bsp, name="bsp")
 app.add_typer(tokens.token, name="token")
 app.command()(tokens.login)
 
@@ -35,6 +38,11 @@ def farm(
 def main() -> None:
     try:
         app(prog_name="farm")
-    except FarmError as error:
+    except (FarmError, OSError) as caught:
+        error = (
+            caught
+            if isinstance(caught, FarmError)
+            else BadInput(f"{caught.filename}: {caught.strerror}. Check the path.")
+        )
         report_error(error, as_json="--json" in sys.argv)
         sys.exit(error.exit_code)

@@ -15,7 +15,7 @@ BoardName = Annotated[str, typer.Argument(metavar="NAME")]
 @board.command()
 def add(
     name: BoardName,
-    url: Annotated[str, typer.Argument(help="ssh://user@host:port or local://.")],
+    url: Annotated[str, typer.Argument(help="ssh://user@host:port, adb://SERIAL or local://.")],
     key: Annotated[str | None, typer.Option(metavar="FILE", help="A private key, as a path on the worker.")] = None,
     python: Annotated[str | None, typer.Option(metavar="PATH", help="The board's Python; default python3.")] = None,
     site: Annotated[str | None, typer.Option(help="Only this site's workers serve the board.")] = None,
@@ -49,13 +49,6 @@ def show(name: BoardName, as_json: AsJson = False) -> None:
 
 
 @board.command()
-def doctor(name: BoardName, as_json: AsJson = False) -> None:
-    """Probe a board again, with its runtimes."""
-    with Client() as client:
-        report(client.probe_board(name), as_json, show_board)
-
-
-@board.command()
 def reaccept(name: BoardName, as_json: AsJson = False) -> None:
     """Pin the host key that a reflashed or replaced board shows now."""
     with Client() as client:
@@ -80,12 +73,12 @@ def _show_list(document: Json) -> None:
     return print_table(["Board", "Type", "BSP", "Health", "Now", "Site", "Labels", "URL"], rows)
 
 
-def show_board(document: Json) -> None:
+def show_board(document: Json, more: dict[str, str] | None = None) -> None:
     facts, inventory = document["facts"], document["inventory"]
     free = UNKNOWN if document["free_bytes"] is None else size(document["free_bytes"])
     rows = {
         "Board": f"{document['name']} ({document['url']})",
-        "Type": document["type"],
+        "Type": ", ".join(filter(None, [document["type"], facts.get("model") or facts.get("android_model")])),
         "BSP": f"{document['bsp']['label']} (fingerprint {document['bsp']['fingerprint']})",
         "Kernel": f"{facts.get('kernel', UNKNOWN)} on {facts.get('arch', UNKNOWN)}",
         "Health": ": ".join(filter(None, [document["health"], document["health_reason"]])),
@@ -94,6 +87,9 @@ def show_board(document: Json) -> None:
         "Labels": _labels(document),
         "Python": inventory["python"] or "none that is 3.8 or later",
         **{name: found["version"] or f"unusable: {found['error']}" for name, found in inventory["runtimes"].items()},
+        "Tools": "\n".join(tool["path"] for tool in inventory["tools"].values()),
+        "NUMA nodes": facts["numa_nodes"] if " " in facts.get("numa_nodes", "") else None,
+        **(more or {}),
     }
     print_table(["", ""], [[(title, "bold"), text] for title, text in rows.items() if text])
 

@@ -23,7 +23,7 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Start a farm, enrol this machine, and measure a float and an int8 model on it."""
-    from farm.demo_models import write_demo_models
+    from farm.sample_models import write_demo_models
     from farm.server import whole_farm
     from farm.settings import load_settings
 

@@ -27,12 +27,13 @@ def show_plan(job: Json) -> None:
             str(number),
             *_subject(run),
             run["backend"]["harness"],
+            run["backend"]["provider"] or UNKNOWN,
             ", ".join("x".join(map(str, feed["shape"])) for feed in run["inputs"]),
             ("cannot run", "yellow") if run["state"] == "skipped" else "will run",
         ]
         for number, run in enumerate(runs, 1)
     ]
-    print_table(["Run>", "Model", "Backend", "Board", "BSP", "Harness", "Inputs", "Plan"], rows)
+    print_table(["Run>", "Model", "Backend", "Board", "BSP", "Harness", "Provider", "Inputs", "Plan"], rows)
     _show_remarks(runs)
     _show_notes(job)
 
@@ -44,11 +45,13 @@ def show_runs(runs: Sequence[Json]) -> None:
             *_subject(run),
             *(figure(run["latency_ms"][key]) for key in ("mean", "p50", "p90")),
             figure(run["first_ms"]),
-            _standing(run),
+            standing(run),
         ]
         for number, run in enumerate(runs, 1)
     ]
     headers = ["Run>", "Model", "Backend", "Board", "BSP", "Mean ms>", "p50 ms>", "p90 ms>", "First ms>", "Verdict"]
+    if not any(run["board"] for run in runs):
+        headers, rows = headers[:3] + headers[5:], [row[:3] + row[5:] for row in rows]
     if any(run["backend"]["instances"] > 1 or (run["backend"]["batch_size"] or 1) > 1 for run in runs):
         headers.insert(-1, "Items/s>")
         for row, run in zip(rows, runs, strict=True):
@@ -68,7 +71,7 @@ def _subject(run: Json) -> list[Cell]:
     ]
 
 
-def _standing(run: Json) -> Cell:
+def standing(run: Json) -> Cell:
     word, observed = run["verdict"] or run["state"], run["placement"]["observed"]
     return f"{word} on {observed}" if run["verdict"] and observed else word, STYLES.get(word, "red")
 
@@ -91,6 +94,8 @@ def _remarks(run: Json) -> Iterator[str]:
         phase = f", phase {error['phase']}" if error["phase"] else ""
         yield f"failed ({error['fault']}'s fault{phase}). {error['message']}"
     for finding in run["findings"]:
+        if finding["remedy"] in (run["reason"] or ""):
+            continue
         repeated = error and finding["message"] == error["message"]
         yield f"[{finding['code']}]{'' if repeated else ' ' + finding['message']}\n  Fix: {finding['remedy']}"
 

@@ -19,7 +19,9 @@ JobId = Annotated[int, typer.Argument(metavar="ID", min=1)]
 
 @commands.command()
 def run(
-    model: Annotated[Path, typer.Argument(help="An .onnx, .tflite or ncnn .param file.")],
+    model: Annotated[
+        Path, typer.Argument(help="An .onnx, .tflite or ncnn .param file, or a folder of TI's model zoo.")
+    ],
     on: Annotated[list[str], typer.Option(metavar="BOARD", help="The board; repeat it for several.")],
     unit: Annotated[str, typer.Option(help="cpu, gpu or npu.")] = "cpu",
     dim: Annotated[list[str] | None, typer.Option(metavar="NAME=N", help="A dynamic dimension's size.")] = None,
@@ -35,9 +37,7 @@ def run(
 
     Example: farm run mobilenet.onnx --on evk-1 --dim batch=1
     """
-    from farm.models.reading import runtime_of
-
-    backend: dict[str, Any] = {"runtime": runtime_of(model.name), "unit": unit, "threads": threads or None}
+    backend: dict[str, Any] = {"runtime": _runtime_for(model), "unit": unit, "threads": threads or None}
     spec = {
         "boards": on,
         "models": {model.stem: {"file": model, "dims": key_values(dim, "--dim"), "inputs": inputs}},
@@ -45,6 +45,18 @@ def run(
         "measure": {"repeats": repeats, "iterations": iterations},
     }
     _submit(spec, wait=True, as_json=as_json)
+
+
+def _runtime_for(model: Path) -> str:
+    from farm.jobs.files import DiskFiles
+    from farm.jobs.spec import ModelSpec
+    from farm.jobs.stored_model import store_model
+    from farm.models.reading import runtime_of
+    from farm.schema import validate
+
+    if not model.is_dir():
+        return runtime_of(model.name)
+    return store_model(model.name, validate(ModelSpec, str(model)), DiskFiles(Path())).info.runtime
 
 
 @commands.command()

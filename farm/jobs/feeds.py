@@ -41,7 +41,7 @@ class Feeder:
         if sum(math.prod(feed.shape) * np.dtype(feed.dtype).itemsize for feed in feeds) > INPUT_BYTES:
             raise TooLarge(f"its inputs would take over {size(INPUT_BYTES)}. Use smaller dimensions.")
         if batch_size not in (None, fixed := self.batch_size(feeds)):
-            raise CannotRun(f"The model's batch is fixed at {fixed}. Export it with a dynamic first dimension.")
+            raise CannotRun(f"The model's batch is fixed at {fixed}.", "Export it with a dynamic first dimension.")
         return feeds
 
     def batch_size(self, feeds: list[Feed]) -> int:

@@ -1,14 +1,18 @@
-"""The files that a job names: gathered from disk by a client, and looked up again by the server."""
+"""The files that a job names: on a client's disk, and among what the server was sent."""
 
 import posixpath
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.errors import BadInput
-from farm.jobs.spec import JobSpec
-from farm.models.bundle import Blob
-from farm.models.reading import read_model, weight_files
+from farm.digests import file_digest
+from farm.errors import BadInput, TooLarge
+from farm.limits import FILES_PER_JOB
+from farm.models.bundle import Blob, inside_path
+
+# Where TI's tools leave their diagnostics.
+LEFT_OUT = "tempDir"
 
 
 @dataclass(frozen=True)
@@ -17,8 +21,32 @@ class Upload:
     path: Path
 
 
-class JobFiles:
-    """Uploads by the path that the job file uses for them. These paths are keys, never places on the server."""
+class JobFiles(ABC):
+    """Files by the path that the job file uses for them."""
+
+    @abstractmethod
+    def find(self, path: str) -> Upload | None: ...
+
+    @abstractmethod
+    def _names_under(self, folder: str) -> list[str]: ...
+
+    @abstractmethod
+    def _absent(self, path: str) -> BadInput: ...
+
+    def require(self, path: str) -> Upload:
+        if upload := self.find(path):
+            return upload
+        raise self._absent(path)
+
+    def folder(self, path: str) -> dict[str, Blob]:
+        names = [inside_path(name, f"{path} holds") for name in sorted(self._names_under(_normal(path)))]
+        if not names:
+            raise self._absent(posixpath.join(path, "*"))
+        return {name: self.require(f"{path}/{name}").blob for name in names}
+
+
+class UploadedFiles(JobFiles):
+    """Paths are keys here, never places on the server."""
 
     def __init__(self, uploads: Mapping[str, Upload]) -> None:
         self._uploads = {_normal(path): upload for path, upload in uploads.items()}
@@ -35,36 +63,49 @@ class JobFiles:
             )
         return self._uploads.get(key)
 
-    def require(self, path: str) -> Upload:
-        if upload := self.find(path):
-            return upload
-        raise BadInput(f"The job needs {path}, which was not sent. Add it to the request: -F 'file=@{path}'.")
+    def _names_under(self, folder: str) -> list[str]:
+        prefix = "" if folder == "." else f"{folder}/"
+        return [name.removeprefix(prefix) for name in self._uploads if name.startswith(prefix)]
+
+    def _absent(self, path: str) -> BadInput:
+        return BadInput(f"The job needs {path}, which was not sent. Add it: -F 'file=@{path};filename={path}'.")
 
 
-def gather_files(spec: JobSpec, folder: Path) -> dict[str, Path]:
-    """Every file to send with a job whose paths are relative to `folder`."""
-    found: dict[str, Path] = {}
+class DiskFiles(JobFiles):
+    """Remembers what was asked for in `used`, which is then what must be sent."""
 
-    def add(name: str) -> Path:
-        path = _on_disk(name, folder)
-        if not path.is_file():
-            problem = "is a folder, not a file" if path.is_dir() else "does not exist"
-            raise BadInput(f"{path} {problem}. Check the path; in a job file, it is relative to that file.")
-        return found.setdefault(_normal(name), path)
+    def __init__(self, base: Path) -> None:
+        self._base = base
+        self.used: dict[str, Upload] = {}
 
-    for model in spec.models.values():
-        info = read_model(model.file, add(model.file))
-        for name in weight_files(_normal(model.file), info).values():
-            if info.runtime != "ncnn" or _on_disk(name, folder).exists():
-                add(name)
-        if model.inputs.file:
-            add(model.inputs.file)
-    return found
+    def find(self, path: str) -> Upload | None:
+        name = _normal(path)
+        if name not in self.used and (file := self._on_disk(name)).is_file():
+            if len(self.used) >= FILES_PER_JOB:
+                raise TooLarge(f"The job names over {FILES_PER_JOB:,} files. Check its `artifacts` folders.")
+            self.used[name] = Upload(Blob(sha256=file_digest(file), size=file.stat().st_size), file)
+        return self.used.get(name)
+
+    def _names_under(self, folder: str) -> list[str]:
+        root = self._on_disk(folder)
+        names = []
+        for path in root.rglob("*"):
+            if LEFT_OUT in path.relative_to(root).parts:
+                continue
+            if not path.resolve().is_relative_to(root.resolve()):
+                raise BadInput(f"{path} is a link that leaves the bundle. Put a copy of the file there.")
+            if path.is_file():
+                names.append(path.relative_to(root).as_posix())
+        return names
+
+    def _absent(self, path: str) -> BadInput:
+        place = self._on_disk(_normal(path))
+        problem = "is a folder without a param.yaml, not a file" if place.is_dir() else "does not exist"
+        return BadInput(f"{place} {problem}. Check the path; in a job file, it is relative to that file.")
+
+    def _on_disk(self, name: str) -> Path:
+        return self._base / (Path(name).expanduser() if name.startswith("~/") else name)
 
 
 def _normal(path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/"))
-
-
-def _on_disk(name: str, folder: Path) -> Path:
-    return folder / (Path(name).expanduser() if name.startswith("~/") else _normal(name))

@@ -1,26 +1,26 @@
 """Expands a job into batches of runs, and says which of them cannot run and why."""
 
-import itertools
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from farm.boards.board import Board
+from farm.documents import Finding
 from farm.errors import BadInput, CannotRun, TooLarge
-from farm.jobs.feeds import Feeder
+from farm.jobs.companions import control_for, reference_for
+from farm.jobs.compilation import Compilation, plan_compilation
 from farm.jobs.files import JobFiles
-from farm.jobs.run_spec import Backend, RunSpec, StoredModel
+from farm.jobs.run_spec import RunSpec, StoredModel
 from farm.jobs.selection import select_boards
-from farm.jobs.spec import BackendSpec, JobSpec
+from farm.jobs.spec import JobSpec
 from farm.jobs.stored_model import store_model
+from farm.jobs.sweep import PlannedRun, sweep, sweep_size
 from farm.limits import RUNS_PER_JOB, SAMPLES_PER_REPEAT
-from farm.models.arrays import read_arrays
-from farm.runtimes import choose_harness, find_route
-
-
-@dataclass(frozen=True)
-class PlannedRun:
-    spec: RunSpec
-    skipped: str | None = None
+from farm.models.bundle import Bundle
+from farm.runtimes.routing import artifacts_for, find_route, with_harness
+from farm.verdicts.evidence import subject_of
+from farm.verdicts.preflight import preflight
+from farm.words import HarnessName
 
 
 @dataclass(frozen=True)
@@ -29,104 +29,128 @@ class PlannedBatch:
     runs: list[PlannedRun]
     # The BSP that the job insists on, if it does: a board may be reflashed while the batch waits.
     bsps: list[str] | None
+    # The models whose artifacts must be compiled first.
+    awaits: set[str]
 
 
 @dataclass
 class Plan:
     batches: list[PlannedBatch] = field(default_factory=list)
+    compilations: list[Compilation] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # Models and backends with no partner of their format.
     unpaired: list[str] = field(default_factory=list)
 
+    @property
+    def board_names(self) -> set[str]:
+        hosts = {compilation.host for compilation in self.compilations}
+        return hosts | {board.name for batch in self.batches for board in batch.boards}
 
-def plan_job(spec: JobSpec, files: JobFiles, boards: Sequence[Board]) -> Plan:
-    groups = select_boards(spec.boards, boards)
-    models = [store_model(name, model, files) for name, model in spec.models.items()]
-    pairs = [(m, name) for m in models for name, backend in spec.backends.items() if backend.runtime == m.info.runtime]
-    plan = Plan(unpaired=list(_unpaired(spec, models)))
+
+def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board]) -> Plan:
+    groups = select_boards(job.boards, boards)
+    models = {name: store_model(name, model, files) for name, model in job.models.items()}
+    pairs = [(m, name) for m in models.values() for name, b in job.backends.items() if b.runtime == m.info.runtime]
+    plan = Plan(unpaired=list(_unpaired(job, list(models.values()))))
     if not pairs:
         raise BadInput(" ".join(plan.unpaired))
-    _check_size(spec, len(groups) * sum(_sweep_size(spec.backends[name]) for _, name in pairs))
-    runs = [run for model, name in pairs for run in _sweep(spec, model, name, files, plan.notes)]
+    _check_size(job, len(groups) * sum(sweep_size(job.backends[name]) for _, name in pairs))
+    compilations = list(_compilations(job, models, files, boards))
+    runs = []
+    for model, name in pairs:
+        with _about(model):
+            runs += [_verified(job, run, models) for run in sweep(job, model, name, files, plan.notes)]
+    plan.batches = [_batch(job, runs, group) for group in groups]
+    plan.compilations = [each for each in compilations if any(each.model.name in b.awaits for b in plan.batches)]
+    plan.notes += [f"Model {each.model.name!r} is compiled on {each.host} first." for each in plan.compilations]
     plan.notes = list(dict.fromkeys(plan.notes))
-    plan.batches = [_batch(spec, runs, group) for group in groups]
     return plan
 
 
-def _unpaired(spec: JobSpec, models: list[StoredModel]) -> Iterator[str]:
+@contextlib.contextmanager
+def _about(model: StoredModel) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise type(error)(f"Model {model.name!r}: {error}") from None
+
+
+def _unpaired(job: JobSpec, models: list[StoredModel]) -> Iterator[str]:
     for model in models:
-        if all(backend.runtime != model.info.runtime for backend in spec.backends.values()):
+        read = any(backend.runtime == model.info.runtime for backend in job.backends.values())
+        if not read and not (job.verify and job.verify.against == model.name and len(models) > 1):
             yield f"No backend reads the model {model.name!r}. Add one with `runtime: {model.info.runtime}`."
-    for name, backend in spec.backends.items():
+    for name, backend in job.backends.items():
         if all(backend.runtime != model.info.runtime for model in models):
             yield f"The backend {name!r} has no model for {backend.runtime}. Add one, or remove the backend."
 
 
-def _sweep_size(backend: BackendSpec) -> int:
-    return len(backend.threads) * len(backend.instances) * len(backend.concurrency) * len(backend.batch_size or [1])
-
-
-def _check_size(spec: JobSpec, runs: int) -> None:
+def _check_size(job: JobSpec, runs: int) -> None:
     if runs > RUNS_PER_JOB:
         raise TooLarge(f"The job expands into {runs:,} runs; the limit is {RUNS_PER_JOB:,}. Split it or sweep less.")
-    instances = max(count for backend in spec.backends.values() for count in backend.instances)
-    if instances * (spec.measure.iterations + spec.measure.warmup) > SAMPLES_PER_REPEAT:
+    instances = max(count for backend in job.backends.values() for count in backend.instances)
+    if instances * (job.measure.iterations + job.measure.warmup) > SAMPLES_PER_REPEAT:
         raise TooLarge(f"A repeat may hold {SAMPLES_PER_REPEAT:,} samples over all instances. Use fewer iterations.")
 
 
-def _sweep(spec: JobSpec, model: StoredModel, name: str, files: JobFiles, notes: list[str]) -> Iterator[PlannedRun]:
-    swept, model_spec = spec.backends[name], spec.models[model.name]
-    inputs_file = model_spec.inputs.file
-    arrays = read_arrays(inputs_file, files.require(inputs_file).path) if inputs_file else {}
-    fixed = swept.model_dump(exclude={"harness", "threads", "instances", "concurrency", "batch_size"})
-    # One instance is the same thing under either kind of concurrency.
-    callers = dict.fromkeys(
-        (count, kind if count > 1 else "processes") for count in swept.instances for kind in swept.concurrency
-    )
-    batch_sizes: Sequence[int | None] = swept.batch_size or (None,)
-    for batch_size in batch_sizes:
-        try:
-            feeder = Feeder(model_spec, model.info, arrays)
-            feeds, skipped = feeder.feeds(batch_size), None
-        except CannotRun as reason:
-            feeds, skipped = [], str(reason)
-        except BadInput as error:
-            raise type(error)(f"Model {model.name!r}: {error}") from None
-        notes += [f"Model {model.name!r}: {note}" for note in feeder.notes(batch_size)]
-        for threads, (instances, concurrency) in itertools.product(swept.threads, callers):
-            backend = Backend(
-                **fixed,
-                name=name,
-                harness=swept.harness or "python",
-                threads=threads,
-                instances=instances,
-                concurrency=concurrency,
-                batch_size=batch_size or feeder.batch_size(feeds),
-            )
-            yield PlannedRun(RunSpec(model=model, feeds=feeds, backend=backend, measure=spec.measure), skipped)
+def _compilations(
+    job: JobSpec, models: dict[str, StoredModel], files: JobFiles, boards: Sequence[Board]
+) -> Iterator[Compilation]:
+    for name, spec in job.models.items():
+        if spec.compile:
+            with _about(models[name]):
+                compilation = plan_compilation(models[name], spec, spec.compile, files, boards)
+            models[name].artifacts[compilation.sdk] = Bundle(files={})
+            yield compilation
 
 
-def _batch(spec: JobSpec, runs: list[PlannedRun], group: list[Board]) -> PlannedBatch:
+def _verified(job: JobSpec, run: PlannedRun, models: dict[str, StoredModel]) -> PlannedRun:
+    if job.verify is None or run.skipped:
+        return run
+    reference = reference_for(run.spec, models[job.verify.against], job.verify)
+    return replace(run, spec=run.spec.model_copy(update={"verify": job.verify, "reference": reference}))
+
+
+def _batch(job: JobSpec, runs: list[PlannedRun], group: list[Board]) -> PlannedBatch:
     """Of a group's boards, keeps those that can do the most, so that the outcome is the same whichever is free."""
-    fits = [[_fit(spec, run, board) for run in runs] for board in group]
+    fits = [[_fit(job, run, board) for run in runs] for board in group]
     best = min(fits, key=lambda fit: sum(run.skipped is not None for run in fit))
     boards = [board for board, fit in zip(group, fits, strict=True) if _outline(fit) == _outline(best)]
-    bsps = [boards[0].bsp] if spec.boards.each == "bsp" else spec.boards.bsp
-    return PlannedBatch(boards, best, bsps)
+    runnable = [run.spec for run in best if not run.skipped]
+    needed = [(spec, artifacts_for(spec, find_route(spec, board), board)) for spec in runnable for board in boards]
+    on_cpu = [spec for spec in runnable if spec.backend.unit == "cpu"]
+    for spec in runnable:
+        if (control := control_for(spec, on_cpu)) and not (checked := _checked(control, boards[0])).skipped:
+            on_cpu.append(control)
+            best.append(checked)
+    bsps = [boards[0].bsp] if job.boards.each == "bsp" else job.boards.bsp
+    return PlannedBatch(boards, best, bsps, {spec.model.name for spec, bundle in needed if bundle and not bundle.files})
 
 
 def _outline(runs: list[PlannedRun]) -> list[str | None]:
     return [None if run.skipped else run.spec.backend.harness for run in runs]
 
 
-def _fit(spec: JobSpec, run: PlannedRun, board: Board) -> PlannedRun:
+def _fit(job: JobSpec, run: PlannedRun, board: Board) -> PlannedRun:
+    """Unless the job names a harness, it is ours where the board allows, and the vendor's tool otherwise."""
     if run.skipped:
         return run
-    if spec.backends[run.spec.backend.name].harness is None:
-        backend = run.spec.backend.model_copy(update={"harness": choose_harness(run.spec, board)})
-        run = PlannedRun(run.spec.model_copy(update={"backend": backend}))
+    named, inputs = job.backends[run.spec.backend.name].harness, job.models[run.spec.model.name].inputs
+    harnesses: list[HarnessName] = [named] if named else ["python", "native"]
+    tried = [_checked(with_harness(run.spec, harness, inputs.fills), board) for harness in harnesses]
+    if usable := next((each for each in tried if not each.skipped), None):
+        return usable
+    # A harness that the board has knows best why it cannot run this.
+    installed = board.inventory.runtimes.get(run.spec.backend.runtime)
+    if named or (installed and installed.version):
+        return tried[0]
+    return replace(tried[-1], skipped=" ".join(dict.fromkeys(str(each.skipped) for each in tried)))
+
+
+def _checked(spec: RunSpec, board: Board) -> PlannedRun:
     try:
-        find_route(run.spec, board)
+        route = find_route(spec, board)
     except CannotRun as reason:
-        return replace(run, skipped=str(reason))
-    return run
+        findings = [Finding(code=reason.code, message=reason.cause, remedy=reason.remedy)] if reason.code else []
+        return PlannedRun(spec, str(reason), findings)
+    return PlannedRun(spec, findings=list(preflight(subject_of(spec, route, board))), provider=route.provider)

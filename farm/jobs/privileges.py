@@ -16,6 +16,8 @@ PLAIN_OPTIONS = {
     "session.set_denormal_as_zero",
     "enable_fast_math",
     "device_type",
+    "nnapi_accelerator_name",
+    "debug_level",
     "use_fp16_packed",
     "use_fp16_storage",
     "use_fp16_arithmetic",
@@ -31,8 +33,9 @@ PLAIN_VALUE = re.compile(r"[\w.+-]*", re.ASCII)
 def needs_exec(spec: JobSpec, boards: Iterable[Board]) -> list[str]:
     """The parts of a job that need the `exec` scope."""
     reasons = [f"the local:// board {board.name!r}" for board in boards if board.is_local]
+    reasons += [f"models.{name}.compile" for name, model in spec.models.items() if model.compile]
     for name, backend in spec.backends.items():
-        keys = [key for key in ("delegate",) if getattr(backend, key)]
+        keys = [key for key in ("delegate", "tool", "command") if getattr(backend, key)]
         for section, given, plain in (
             ("env", backend.env, PLAIN_VARIABLES),
             ("options", backend.options, PLAIN_OPTIONS),

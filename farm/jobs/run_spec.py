@@ -3,16 +3,22 @@
 from pydantic import BaseModel
 
 from farm.digests import value_digest
-from farm.jobs.spec import Measure
+from farm.jobs.spec import Measure, Verify
 from farm.models.bundle import Bundle
 from farm.models.info import ModelInfo
-from farm.words import Concurrency, HarnessName, Runtime, Unit
+from farm.words import Concurrency, HarnessName, Role, Runtime, Unit
 
 INPUTS_FILE = "inputs.npz"
 
 
+class Conversion(BaseModel):
+    dtype: str
+    factor: float
+    offset: float
+
+
 class Feed(BaseModel):
-    """One input: an array of the `.npz` file, or else random values from `low` to `high`."""
+    """One input: an array of the `.npz` file, random values from `low` to `high`, or else the tool's own values."""
 
     name: str
     dtype: str
@@ -20,6 +26,9 @@ class Feed(BaseModel):
     array: str | None = None
     low: float | None = None
     high: float | None = None
+    # For a reference model: the checked model's name for this input, and how its values become this model's.
+    seed: str | None = None
+    conversion: Conversion | None = None
 
 
 class StoredModel(BaseModel):
@@ -28,6 +37,8 @@ class StoredModel(BaseModel):
     graph: Bundle
     entry: str
     inputs: Bundle | None = None
+    # By SDK version. A bundle without files is still to be compiled.
+    artifacts: dict[str, Bundle] = {}
 
     @property
     def sha256(self) -> str:
@@ -44,6 +55,9 @@ class Backend(BaseModel):
     harness: HarnessName
     provider: str | None = None
     delegate: str | None = None
+    tool: Bundle | None = None
+    command: str | None = None
+    graph_cache: bool = False
     options: dict[str, str] = {}
     env: dict[str, str] = {}
     threads: int = 1
@@ -57,11 +71,20 @@ class RunSpec(BaseModel):
     feeds: list[Feed]
     backend: Backend
     measure: Measure
+    role: Role = "asked"
+    verify: Verify | None = None
+    # The model that `verify` names, on the CPU, with this run's inputs.
+    reference: "RunSpec | None" = None
+    # The processor that a pushed tool was built for.
+    tool_arch: str | None = None
 
     @property
-    def bundles(self) -> list[Bundle]:
-        """What must be on the board."""
-        return [bundle for bundle in (self.model.graph, self.model.inputs) if bundle]
+    def work(self) -> str:
+        """Runs that share this compute the same thing in the same harness, on whichever unit."""
+        inputs = self.model.inputs and self.model.inputs.sha256
+        return value_digest(
+            [self.model.sha256, inputs, [feed.model_dump() for feed in self.feeds], self.backend.harness]
+        )
 
     @property
     def case(self) -> str:

@@ -1,16 +1,21 @@
 """The job file. docs/job-file.md describes every key."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from farm.errors import suggest
 from farm.limits import SAMPLES_PER_REPEAT
-from farm.schema import AnyCase, Duration, Labels, Name, OneOrMore, Section, Text, parse
-from farm.words import Concurrency, HarnessName, Runtime, Unit
+from farm.schema import AnyCase, Duration, Labels, Name, OneOrMore, Section, Text, VariableName, parse
+from farm.words import Concurrency, HarnessName, Metric, Runtime, Unit
 
 Size = Annotated[int, Field(ge=1, le=2**31)]
 FilePath = Annotated[Text, Field(min_length=1)]
-VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
+METRIC_SPELLINGS = dict.fromkeys(("top1", "top1agreement"), "top1") | dict.fromkeys(
+    ("abs", "abserror", "absoluteerror", "maxabs", "maxabserror"), "abs_error"
+)
+ANY_SDK = "*"
 
 
 class BoardSelector(Section):
@@ -46,11 +51,28 @@ class Inputs(Section):
     fills: dict[Name, Fill] = {}
 
 
+class Compile(Section):
+    on: Name
+    calibration: FilePath
+    options: dict[Name, Text] = {}
+    tools: FilePath | None = None
+    sdk: Name | None = None
+    soc: AnyCase[Name] = "am68pa"
+    timeout: Duration = 7200
+
+
 class ModelSpec(Section):
     file: FilePath
     dims: dict[Name, Size] = {}
     shapes: dict[Name, Annotated[list[Size], Field(max_length=16)]] = {}
     inputs: Inputs = Inputs()
+    artifacts: dict[Name, FilePath] = {}
+    compile: Compile | None = None
+
+    @field_validator("artifacts", mode="before")
+    @classmethod
+    def _one_folder(cls, value: Any) -> Any:
+        return {ANY_SDK: value} if isinstance(value, str) else value
 
     @model_validator(mode="before")
     @classmethod
@@ -69,6 +91,9 @@ class BackendSpec(Section):
     harness: AnyCase[HarnessName] | None = None
     provider: Name | None = None
     delegate: FilePath | None = None
+    tool: FilePath | None = None
+    command: Annotated[str, Field(min_length=1, max_length=10_000, pattern=r"^[^\x00]*$")] | None = None
+    graph_cache: bool = False
     options: dict[Name, Text] = {}
     env: dict[VariableName, Text] = {}
     threads: OneOrMore[Annotated[int, Field(ge=0, le=1024)]] = [1]
@@ -77,7 +102,14 @@ class BackendSpec(Section):
     batch_size: OneOrMore[Size] | None = None
 
     @model_validator(mode="after")
-    def _delegate_is_tflite(self) -> Self:
+    def _keys_agree(self) -> Self:
+        self.harness = self.harness or ("command" if self.command else "native" if self.tool else None)
+        if self.harness == "command" and not (self.command or self.tool):
+            raise ValueError("the command harness needs a `command` or a `tool`")
+        if (self.command and self.harness != "command") or (self.tool and self.harness == "python"):
+            raise ValueError(
+                f"the {self.harness} harness takes no `{'command' if self.command else 'tool'}`. Remove it"
+            )
         if self.delegate and self.runtime != "tflite":
             raise ValueError(f"`delegate` is for tflite. For {self.runtime}, name a `provider`")
         return self
@@ -88,6 +120,31 @@ class Measure(Section):
     iterations: int = Field(50, ge=1, le=SAMPLES_PER_REPEAT)
     warmup: int = Field(3, ge=0, le=10_000)
     timeout: Duration = 600
+    profile: bool = True
+    control: bool = True
+
+
+class Verify(Section):
+    against: Name
+    metric: AnyCase[Metric] = "cosine"
+    min: float | None = Field(None, ge=-1, le=1)
+    max: float | None = Field(None, ge=0)
+    output: Name | None = None
+    mask: Name | None = None
+    samples: int = Field(32, ge=1, le=1000)
+
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _spelt_freely(cls, value: Any) -> Any:
+        plain = re.sub("[-_ ]", "", value.lower()) if isinstance(value, str) else None
+        return METRIC_SPELLINGS.get(plain or "", value)
+
+    @model_validator(mode="after")
+    def _has_its_limit(self) -> Self:
+        needed, other = ("max", "min") if self.metric == "abs_error" else ("min", "max")
+        if getattr(self, needed) is None or getattr(self, other) is not None:
+            raise ValueError(f"the metric {self.metric} takes `{needed}`, and only that")
+        return self
 
 
 class JobSpec(Section):
@@ -97,6 +154,7 @@ class JobSpec(Section):
     models: dict[Name, ModelSpec] = Field(min_length=1)
     backends: dict[Name, BackendSpec] = Field(min_length=1)
     measure: Measure = Measure()
+    verify: Verify | None = None
     priority: int = Field(50, ge=0, le=100)
     queue_timeout: Duration = 86400
     labels: Labels = {}
@@ -112,6 +170,13 @@ class JobSpec(Section):
     @classmethod
     def _names_or_selector(cls, value: Any) -> Any:
         return {"names": value, "each": "board"} if isinstance(value, str | list) else value
+
+    @model_validator(mode="after")
+    def _reference_exists(self) -> Self:
+        if self.verify and self.verify.against not in self.models:
+            name = self.verify.against
+            raise ValueError(f"verify.against: the job has no model {name!r}. {suggest(name, self.models)}")
+        return self
 
     @property
     def title(self) -> str:

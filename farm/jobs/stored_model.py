@@ -1,35 +1,103 @@
-"""Turns a job's uploads into a model's bundles."""
+"""Turns the files that a job names into bundles."""
 
-from pathlib import PurePosixPath
+import posixpath
+import struct
+from pathlib import Path, PurePosixPath
+
+import yaml
 
 from farm.errors import BadInput
-from farm.jobs.files import JobFiles
+from farm.jobs.files import DiskFiles, JobFiles, Upload
 from farm.jobs.run_spec import INPUTS_FILE, StoredModel
-from farm.jobs.spec import ModelSpec
-from farm.models.bundle import Bundle
-from farm.models.reading import read_model, weight_files
+from farm.jobs.sdk import sdk_key
+from farm.jobs.spec import ANY_SDK, JobSpec, ModelSpec
+from farm.limits import JOB_FILE_BYTES
+from farm.models.bundle import Blob, Bundle, inside_path
+from farm.models.info import ModelInfo
+from farm.models.reading import RUNTIMES, read_model, weight_files
 
 # One name for every model, so that a renamed file is still the cached one.
 ENTRIES = {"onnxruntime": "model.onnx", "tflite": "model.tflite", "ncnn": "model.param"}
+TOOL_FILE = "tool"
+ELF_MACHINES = {3: "x86", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
+
+
+def gather_files(spec: JobSpec, folder: Path) -> dict[str, Upload]:
+    """Every file to send with a job whose paths are relative to `folder`."""
+    files = DiskFiles(folder)
+    for name, model in spec.models.items():
+        store_model(name, model, files)
+        if model.compile:
+            files.require(model.compile.calibration)
+    for backend in spec.backends.values():
+        if backend.tool:
+            files.require(backend.tool)
+    return files.used
 
 
 def store_model(name: str, spec: ModelSpec, files: JobFiles) -> StoredModel:
-    upload = files.require(spec.file)
-    info = read_model(spec.file, upload.path)
+    file, folders = spec.file, dict(spec.artifacts)
+    if PurePosixPath(file).suffix.lower() not in RUNTIMES and (package := files.find(f"{file}/param.yaml")):
+        file, own_artifacts = _zoo_package(spec.file, package)
+        folders = folders or {ANY_SDK: own_artifacts}
+    upload = files.require(file)
+    info = read_model(file, upload.path)
     entry = ENTRIES[info.runtime]
-    graph = {entry: upload.blob}
-    needed = {str(PurePosixPath(location)): size for location, size in info.external_files.items()}
-    for place, path in weight_files(spec.file, info).items():
+    artifacts = {sdk_key(sdk): Bundle(files=files.folder(folder)) for sdk, folder in folders.items()}
+    if len(artifacts) < len(folders):
+        raise BadInput(f"Model {name!r}: two keys of `artifacts` name one SDK: {', '.join(folders)}. Keep one.")
+    return StoredModel(
+        name=name,
+        info=info,
+        graph=Bundle(files={entry: upload.blob, **_weights(file, info, files)}),
+        entry=entry,
+        inputs=inputs_bundle(files.require(spec.inputs.file)) if spec.inputs.file else None,
+        artifacts=artifacts,
+    )
+
+
+def inputs_bundle(upload: Upload) -> Bundle:
+    return Bundle(files={INPUTS_FILE: upload.blob})
+
+
+def store_tool(upload: Upload) -> tuple[Bundle, str | None]:
+    """With the processor that it was built for, if it is a binary."""
+    with upload.path.open("rb") as file:
+        magic, machine = struct.unpack("<4s14xH", file.read(20).ljust(20))
+    return Bundle(files={TOOL_FILE: upload.blob}), ELF_MACHINES.get(machine) if magic == b"\x7fELF" else None
+
+
+def _weights(file: str, info: ModelInfo, files: JobFiles) -> dict[str, Blob]:
+    needed = {posixpath.normpath(location): size for location, size in info.external_files.items()}
+    found = {}
+    for place, path in weight_files(file.replace("\\", "/"), info).items():
         weights = files.find(path) if info.runtime == "ncnn" else files.require(path)
         if weights is None:
             continue
-        if place == entry:
-            raise BadInput(f"{spec.file} keeps weights in a file called {entry}. Save them under another name.")
+        if place in ENTRIES.values():
+            raise BadInput(f"{file} keeps weights in a file called {place}. Save them under another name.")
         if weights.blob.size < needed.get(place, 0):
             raise BadInput(
-                f"{path} is truncated: {spec.file} needs {needed[place]:,} bytes of it, "
+                f"{path} is truncated: {file} needs {needed[place]:,} bytes of it, "
                 f"and it has {weights.blob.size:,}. Export or download it again."
             )
-        graph[place] = weights.blob
-    inputs = Bundle(files={INPUTS_FILE: files.require(spec.inputs.file).blob}) if spec.inputs.file else None
-    return StoredModel(name=name, info=info, graph=Bundle(files=graph), entry=entry, inputs=inputs)
+        found[place] = weights.blob
+    return found
+
+
+def _zoo_package(folder: str, description: Upload) -> tuple[str, str]:
+    """The model and the artifacts of a folder from TI's model zoo."""
+    source = posixpath.join(folder, "param.yaml")
+    with description.path.open("rb") as file:
+        content = file.read(4 * JOB_FILE_BYTES)
+    try:
+        # BaseLoader builds only text, lists and mappings, whatever tags TI's scripts wrote.
+        session = yaml.load(content, yaml.BaseLoader)["session"]
+        listed = session["model_path"]
+        paths = [listed if isinstance(listed, str) else listed[0], session.get("artifacts_folder") or "artifacts"]
+        model, artifacts = (posixpath.join(folder, inside_path(path, f"{source} names")) for path in paths)
+    except (yaml.YAMLError, LookupError, TypeError, RecursionError):
+        raise BadInput(
+            f"{source} gives no session.model_path. Give the model's file and `artifacts` instead."
+        ) from None
+    return model, artifacts

@@ -17,6 +17,9 @@ class Input(BaseModel):
     dtype: str
     # A string is a dynamic dimension's name. None: the file gives no shape at all.
     shape: list[int | str] | None
+    # Of a quantised input: the real value is (stored - zero_point) * scale.
+    scale: float | None = None
+    zero_point: int = 0
 
 
 class ModelInfo(BaseModel):
@@ -28,6 +31,10 @@ class ModelInfo(BaseModel):
     stored_dims: dict[str, int] = {}
     # Files of weights, relative to the model, each with the least size that it must have.
     external_files: dict[str, int] = {}
+    # The dynamic dimensions that the file itself names. A tool can be told the size of these only.
+    named_dims: list[str] = []
+    # The NPU whose compiler has rewritten the model, which then no longer runs on a CPU.
+    compiled_for: str | None = None
     ir_version: int | None = None
     opset: int | None = None
 

@@ -30,6 +30,7 @@ def read_onnx(path: Path) -> ModelInfo:
         quantisation=next((style for _, style in layers if style), None),
         inputs=[_input(value) for value in model.graph.input if value.name not in weights],
         external_files=_external_files(graphs),
+        named_dims=sorted({d.dim_param for v in model.graph.input for d in v.type.tensor_type.shape.dim} - {""}),
         ir_version=model.ir_version,
         opset=next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), None),
     )

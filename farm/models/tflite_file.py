@@ -14,6 +14,7 @@ WEIGHTED = {
     getattr(tflite.BuiltinOperator, name)
     for name in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "CONV_3D")
 }
+COMPILED_OPERATORS = {b"ethos-u": "ethosu", b"NeutronGraph": "neutron"}
 EIGHT_BIT = ("int8", "uint8")
 MAX_PARTS = 1_000_000
 MAX_RANK = 16
@@ -29,6 +30,7 @@ def read_tflite(path: Path) -> ModelInfo:
         graph = model.Subgraphs(0)
         tensors = [graph.Tensors(graph.Inputs(i)) for i in _indexes(graph.InputsLength())]
         inputs = [_input(tensor, i) for i, tensor in enumerate(tensors)]
+        custom = {model.OperatorCodes(i).CustomCode() for i in range(model.OperatorCodesLength())}
         layers = list(_layers(model, graph))
         batch = [t.Shape(0) for t, spec in zip(tensors, inputs, strict=True) if spec.shape and spec.shape[0] == "batch"]
     except (struct.error, IndexError, TypeError, AttributeError):
@@ -40,6 +42,7 @@ def read_tflite(path: Path) -> ModelInfo:
         precision=overall_precision([precision for precision, _ in layers] or by_inputs),
         quantisation=next((style for _, style in layers if style), None),
         inputs=inputs,
+        compiled_for=next((npu for code, npu in COMPILED_OPERATORS.items() if code in custom), None),
         stored_dims={"batch": batch[0]} if batch and batch[0] > 0 else {},
     )
 
@@ -75,7 +78,11 @@ def _input(tensor: Any, position: int) -> Input:
     size_of = tensor.ShapeSignature if tensor.ShapeSignatureLength() else tensor.Shape
     sizes = [size_of(axis) for axis in range(tensor.ShapeLength())]
     shape = [size if size > 0 else unnamed_dimension(name, axis) for axis, size in enumerate(sizes)]
-    return Input(name=name, dtype=DTYPES.get(tensor.Type(), "unknown"), shape=shape)
+    found = Input(name=name, dtype=DTYPES.get(tensor.Type(), "unknown"), shape=shape)
+    if (quantisation := tensor.Quantization()) and quantisation.ScaleLength() and 0 < quantisation.Scale(0) < 1e30:
+        found.scale = quantisation.Scale(0)
+        found.zero_point = quantisation.ZeroPoint(0) if quantisation.ZeroPointLength() else 0
+    return found
 
 
 def _layers(model: Any, graph: Any) -> Iterator[tuple[Precision, Quantisation | None]]:

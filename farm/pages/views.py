@@ -9,9 +9,11 @@ from farm.pages import charts
 from farm.pages.login import require_login
 from farm.store import boards, jobs, runs
 from farm.store.events import job_events
+from farm.store.imports import known_board
 
 routes = APIBlueprint("pages", __name__, enable_openapi=False)
 routes.before_request(require_login)
+MOST_OPERATORS = 500
 
 
 @routes.get("/")
@@ -29,7 +31,9 @@ def list_boards() -> str:
 @routes.get("/boards/<name>")
 def show_board(name: str) -> str:
     with controller().database.read() as session:
-        return render_template("board.html", board=boards.board_document(session, boards.get_board(session, name)))
+        # Old runs still link to a board that was removed, or that is known only from logs.
+        row = known_board(session, name) or boards.get_board(session, name)
+        return render_template("board.html", board=boards.board_document(session, row))
 
 
 @routes.get("/jobs")
@@ -50,7 +54,8 @@ def show_job(job_id: int) -> str:
 def show_run(run_id: int) -> str:
     with controller().database.read() as session:
         run = runs.run_detail(session, run_id)
-    return render_template("run.html", run=run, samples=charts.samples_in_order(run.repeat_details))
+    slowest = sorted(run.operators, key=lambda operator: -(operator.ms or 0))[:MOST_OPERATORS]
+    return render_template("run.html", run=run, operators=slowest, samples=charts.samples_in_order(run.repeat_details))
 
 
 @routes.get("/compare")

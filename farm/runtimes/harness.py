@@ -1,15 +1,15 @@
 """What every harness is given, and what it owes."""
 
 import shlex
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from farm.boards.board import Board
 from farm.boards.board_type import Route
-from farm.jobs.run_spec import RunSpec
+from farm.jobs.run_spec import INPUTS_FILE, RunSpec
 from farm.runtimes.reading import Reading
-from farm.words import HarnessName, Runtime
+from farm.words import HarnessName, Purpose, Runtime
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,27 @@ class Places:
     run: str
     graph: str
     inputs: str | None = None
+    artifacts: str | None = None
+    tool: str | None = None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One process that is to run, with everything about it settled."""
+
+    spec: RunSpec
+    route: Route
+    board: Board
+    places: Places
+    purpose: Purpose = "timing"
+
+    @property
+    def model_file(self) -> str:
+        return f"{self.places.graph}/{self.spec.model.entry}"
+
+    @property
+    def inputs_file(self) -> str | None:
+        return self.places.inputs and f"{self.places.inputs}/{INPUTS_FILE}"
 
 
 @dataclass(frozen=True)
@@ -28,14 +49,16 @@ class Launch:
     env: dict[str, str]
     # Written into the run's folder before the first repeat.
     files: dict[str, bytes] = field(default_factory=dict)
-    # Read back from the repeat's working folder.
+    # Read back from the repeat's working folder. They may be patterns.
     results: tuple[str, ...] = ()
+    # Shell lines that run first.
+    prelude: str = ""
 
     @property
     def script(self) -> str:
         env = {"ORT_DISABLE_TELEMETRY": "1"} | self.env
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
-        return f"{exports}exec {shlex.join(self.argv)}\n"
+        return f"{exports}{self.prelude}exec {shlex.join(self.argv)}\n"
 
 
 @dataclass(frozen=True)
@@ -46,15 +69,29 @@ class RepeatOutput:
     stderr: str
     files: dict[str, bytes] = field(default_factory=dict)
 
+    @property
+    def log(self) -> str:
+        return f"{self.stderr}\n{self.stdout}"
 
-class Harness(Protocol):
+
+class Harness(ABC):
     name: HarnessName
     runtimes: Sequence[Runtime]
+    # The untimed passes that it can make.
+    passes: Sequence[Purpose] = ()
 
-    def check(self, spec: RunSpec, route: Route, board: Board) -> None:
-        """Raises `CannotRun` if the board lacks something that the run needs."""
+    def offers(self, spec: RunSpec, board: Board) -> str | None:
+        """The providers or flags that the board has, for routes to choose by. None: not known yet."""
+        installed = board.inventory.runtimes.get(spec.backend.runtime)
+        return " ".join(installed.providers) if installed and installed.version else None
 
-    def launch(self, spec: RunSpec, route: Route, board: Board, places: Places) -> Launch: ...
+    def check_installed(self, spec: RunSpec, board: Board) -> None:  # noqa: B027  # A command needs nothing.
+        """Raises `CannotRun` if the board lacks the harness's program."""
 
-    def read(self, spec: RunSpec, output: RepeatOutput) -> Reading:
-        """Never raises: a repeat that failed is a reading with an `error`."""
+    @abstractmethod
+    def launch(self, setup: Setup) -> Launch:
+        """Raises `CannotRun` for what it cannot express. Planning calls it too, to find that out."""
+
+    @abstractmethod
+    def read(self, setup: Setup, output: RepeatOutput) -> Reading:
+        """A process that failed gives a reading with an `error`. Output that is nonsense raises `ValueError`."""

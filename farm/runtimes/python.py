@@ -1,25 +1,32 @@
 """The `python` harness: agent/main.py, on the board's own Python and runtime."""
 
+import contextlib
 import json
-from collections.abc import Sequence
 
 from pydantic import BaseModel, ValidationError
 
 from farm.boards.board import Board
-from farm.boards.board_type import Route
 from farm.errors import CannotRun
-from farm.jobs.run_spec import INPUTS_FILE, RunSpec
+from farm.jobs.run_spec import RunSpec
+from farm.logs import tidl
+from farm.logs.text import Log
+from farm.providers import short_name
 from farm.runtimes.failures import process_failure
-from farm.runtimes.harness import Launch, Places, RepeatOutput
+from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup
+from farm.runtimes.onnx_profile import PROFILE_FILES, add_profile, count_delegation
 from farm.runtimes.reading import Reading, RunError
-from farm.words import HarnessName, Runtime
+from farm.words import Json
 
 PACKAGES = {"onnxruntime": "onnxruntime", "tflite": "tflite-runtime or ai-edge-litert", "ncnn": "ncnn"}
 PHASES = ("import", "inputs", "load", "first", "warmup", "steady")
+OUTPUTS_FILE = "outputs.npz"
+# Without `verify`, enough to hold a run against its control.
+CHECKED_SAMPLES = 4
 NO_SHARED_SESSION = {
     "tflite": "A TFLite interpreter cannot be called from several threads.",
     "ncnn": "ncnn's Python binding lets only one thread run at a time.",
 }
+BUILT_IN = {"tflite": ("cpu", "builtin", "xnnpack"), "ncnn": ("cpu", "vulkan")}
 
 
 class _Message(BaseModel):
@@ -30,68 +37,89 @@ class _Failure(BaseModel):
     error: _Message
 
 
-class PythonHarness:
-    name: HarnessName = "python"
-    runtimes: Sequence[Runtime] = ("onnxruntime", "tflite", "ncnn")
+class PythonHarness(Harness):
+    name = "python"
+    runtimes = ("onnxruntime", "tflite", "ncnn")
+    passes = ("profile", "outputs")
 
-    def check(self, spec: RunSpec, route: Route, board: Board) -> None:
-        backend = spec.backend
-        if backend.concurrency == "threads" and backend.runtime in NO_SHARED_SESSION:
-            raise CannotRun(f"{NO_SHARED_SESSION[backend.runtime]} Use `concurrency: processes`.")
+    def check_installed(self, spec: RunSpec, board: Board) -> None:
+        runtime = spec.backend.runtime
         if board.inventory.python is None:
             raise CannotRun(
-                f"{board.name} has no Python 3.8 or later. Install one with NumPy and the runtime, "
-                f"then run `farm board doctor {board.name}`."
+                f"{board.name} has no Python 3.8 or later.",
+                f"Install one with NumPy and the runtime, then run `farm board doctor {board.name}`.",
             )
-        installed = board.inventory.runtimes.get(backend.runtime)
+        installed = board.inventory.runtimes.get(runtime)
         if installed is None or installed.error:
-            raise CannotRun(_import_advice(backend.runtime, board.name, installed.error if installed else None))
+            raise CannotRun(*_import_advice(runtime, board.name, installed.error if installed else None))
 
-    def launch(self, spec: RunSpec, route: Route, board: Board, places: Places) -> Launch:
-        settings = {
-            **spec.backend.model_dump(include={"runtime", "unit", "threads", "instances", "concurrency"}),
-            **spec.measure.model_dump(include={"iterations", "warmup"}),
-            **route.model_dump(include={"provider", "delegate", "options"}),
-            "model": f"{places.graph}/{spec.model.entry}",
-            "inputs_file": places.inputs and f"{places.inputs}/{INPUTS_FILE}",
-            "feeds": [feed.model_dump() for feed in spec.feeds],
-        }
-        return Launch(
-            argv=[str(board.inventory.python), f"{places.agent}/main.py", f"{places.run}/spec.json"],
-            env=route.env,
-            files={"spec.json": json.dumps(settings, indent=1).encode()},
-            results=("phase", "result.json"),
-        )
+    def launch(self, setup: Setup) -> Launch:
+        backend, route = setup.spec.backend, setup.route
+        if backend.concurrency == "threads" and backend.runtime in NO_SHARED_SESSION:
+            raise CannotRun(NO_SHARED_SESSION[backend.runtime], "Use `concurrency: processes`.")
+        if not route.delegate and route.provider not in BUILT_IN.get(backend.runtime, [route.provider]):
+            cause = f"From Python, {backend.runtime} has no built-in provider {route.provider!r}."
+            raise CannotRun(cause, "Name a `delegate` library, or use `harness: native`.")
+        return agent_launch(setup, {}, ("phase", "result.json", OUTPUTS_FILE, PROFILE_FILES))
 
-    def read(self, spec: RunSpec, output: RepeatOutput) -> Reading:
-        reached = output.files.get("phase", b"").decode(errors="replace")
-        phase = reached if reached in PHASES else None
-        result = output.files.get("result.json", b"")
-        error = process_failure(output, spec.measure.timeout, phase)
-        try:
-            if error is None:
-                return _whole(Reading.model_validate_json(result), spec)
-            if error.signal is None:
-                error.message = _Failure.model_validate_json(result).error.message[:4000]
-        except ValueError as problem:
-            detail = problem.errors()[0]["msg"] if isinstance(problem, ValidationError) else problem
-            error = error or RunError(fault="lab", phase=phase, message=f"The result is unreadable: {detail}.")
-        if phase == "import":
-            error.fault = "lab"
-            error.message = _import_advice(spec.backend.runtime, "NAME", error.message)
-        return Reading(error=error)
+    def read(self, setup: Setup, output: RepeatOutput) -> Reading:
+        spec, provider = setup.spec, setup.route.provider
+        if error := agent_failure(setup, output):
+            return Reading(error=error)
+        reading = Reading.model_validate_json(output.files.get("result.json", b""))
+        expected = spec.measure.iterations * spec.backend.instances if setup.purpose == "timing" else 0
+        if len(reading.samples_ms) != expected:
+            raise ValueError(f"it has {len(reading.samples_ms)} of {expected} samples")
+        if reading.operators:
+            reading.delegation = count_delegation(reading.operators, provider)
+        add_profile(reading, output, provider)
+        if short_name(provider) == "tidl":
+            log = Log.from_text(output.log)
+            # TI's own count is of the model's nodes, where a profile has one per fused subgraph.
+            if (counted := tidl.read_tidl_delegation(log)).offload and reading.delegation.offload != "none":
+                reading.delegation = counted
+            # TI's older builds ignore a failed call to the DSP, and the inference seems to succeed.
+            if fatal := log.first(tidl.FATAL):
+                reading.error = RunError(fault="job", message=fatal.string.strip())
+        return reading
 
 
-def _whole(reading: Reading, spec: RunSpec) -> Reading:
-    expected = spec.measure.iterations * spec.backend.instances
-    if len(reading.samples_ms) != expected:
-        raise ValueError(f"it has {len(reading.samples_ms)} of {expected} samples")
-    return reading
+def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Launch:
+    spec, places = setup.spec, setup.places
+    settings = {
+        **spec.backend.model_dump(include={"runtime", "threads", "instances", "concurrency"}),
+        **spec.measure.model_dump(include={"iterations", "warmup"}),
+        **setup.route.model_dump(include={"provider", "delegate", "options"}),
+        "purpose": setup.purpose,
+        "model": setup.model_file,
+        "inputs_file": setup.inputs_file,
+        "feeds": [feed.model_dump() for feed in spec.feeds],
+        "checked_samples": spec.verify.samples if spec.verify else CHECKED_SAMPLES,
+        "mask": spec.verify and spec.verify.mask,
+    }
+    return Launch(
+        argv=[str(setup.board.inventory.python), f"{places.agent}/main.py", f"{places.run}/spec.json"],
+        env=setup.route.env,
+        files={"spec.json": json.dumps(settings | overrides, indent=1, ensure_ascii=False).encode()},
+        results=results,
+    )
 
 
-def _import_advice(runtime: str, board: str, cause: str | None) -> str:
+def agent_failure(setup: Setup, output: RepeatOutput) -> RunError | None:
+    reached = output.files.get("phase", b"").decode(errors="replace")
+    error = process_failure(output, setup.spec.measure.timeout, reached if reached in PHASES else None)
+    if error and error.signal is None:
+        with contextlib.suppress(ValidationError):
+            error.message = _Failure.model_validate_json(output.files.get("result.json", b"")).error.message[:4000]
+    if error and error.phase == "import" and output.status is not None:
+        error.fault = "lab"
+        error.message = " ".join(_import_advice(setup.spec.backend.runtime, setup.board.name, error.message))
+    return error
+
+
+def _import_advice(runtime: str, board: str, cause: str | None) -> tuple[str, str]:
     return (
-        f"The board's Python cannot import {runtime} ({cause or 'not found'}). "
+        f"The board's Python cannot import {runtime} ({cause or 'not found'}).",
         f"Install {PACKAGES[runtime]} there, or enrol the board with the right --python; "
-        f"then run `farm board doctor {board}`."
+        f"then run `farm board doctor {board}`.",
     )

@@ -1,10 +1,13 @@
 """A batch's changes of state. The caller holds the batch's row lock."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from farm.jobs.run_spec import RunSpec
+from farm.models.bundle import Bundle
 from farm.runtimes.reading import RunError
 from farm.store.columns import utcnow
 from farm.store.database import locked, shared_now
@@ -39,7 +42,7 @@ def end_run(run: RunRow, state: RunState, error: RunError | None = None, reason:
 
 
 def fail_batch(session: Session, batch: BatchRow, error: RunError) -> None:
-    for run in open_runs(session, batch):
+    for run in _awaiting(session, batch) if batch.compilation else open_runs(session, batch):
         end_run(run, "failed", error)
     log_batch(session, batch, f"Failed: {error.message}")
     close_batch(session, batch)
@@ -54,7 +57,37 @@ def cancel_batch(session: Session, batch: BatchRow) -> None:
 def close_batch(session: Session, batch: BatchRow) -> None:
     dequeue(session, batch)
     batch.state, batch.expires_at = "ended", None
+    if batch.compilation:
+        _unblock(session, batch.job_id)
     settle_job(session, batch.job_id)
+
+
+def deliver_artifacts(session: Session, compiling: BatchRow, artifacts: Bundle) -> None:
+    sdk = (compiling.compilation or {})["sdk"]
+    for run in _awaiting(session, compiling):
+        spec = RunSpec.model_validate(run.spec)
+        spec.model.artifacts[sdk] = artifacts
+        run.spec = spec.model_dump()
+
+
+def _blocked(session: Session, job_id: int) -> Sequence[BatchRow]:
+    """Locking them also makes two compilations that end at once see each other."""
+    query = select(BatchRow).filter_by(job_id=job_id, state="blocked").order_by(BatchRow.id)
+    return session.scalars(locked(query)).all()
+
+
+def _awaiting(session: Session, compiling: BatchRow) -> list[RunRow]:
+    model = (compiling.compilation or {})["model"]["name"]
+    runs = (run for batch in _blocked(session, compiling.job_id) for run in open_runs(session, batch))
+    return [run for run in runs if run.model_name == model and run.heading["backend"]["unit"] != "cpu"]
+
+
+def _unblock(session: Session, job_id: int) -> None:
+    blocked = _blocked(session, job_id)
+    compiling = (BatchRow.job_id == job_id, BatchRow.compilation.is_not(None), BatchRow.state != "ended")
+    if not session.scalar(select(BatchRow.id).where(*compiling).limit(1)):
+        for batch in blocked:
+            enqueue(session, batch)
 
 
 def settle_job(session: Session, job_id: int) -> None:

@@ -16,6 +16,7 @@ from farm.store.tables import BatchRow, BoardRow, BspRow, EventRow, WaitingRow
 from farm.transports.address import parse_address
 from farm.transports.host_keys import BOARD, key_fingerprint
 
+NOT_ENROLLED = "not enrolled"
 ENROLLED = select(BoardRow).where(BoardRow.removed_at.is_(None)).order_by(BoardRow.name)
 
 
@@ -52,7 +53,7 @@ def remove_board(session: Session, name: str) -> None:
     row = get_board(session, name, lock=True)
     if row.running_batch_id or session.scalar(select(WaitingRow).where(WaitingRow.board_id == row.id).limit(1)):
         raise Conflict(f"{name} has queued or running jobs. Wait for them, or use `farm job cancel`.")
-    row.removed_at = utcnow()
+    row.removed_at, row.health, row.health_reason = utcnow(), NOT_ENROLLED, None
 
 
 def record_survey(session: Session, row: BoardRow, survey: Survey) -> None:

@@ -1,18 +1,18 @@
 """Storing, reading and cancelling jobs."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.documents import Job, JobHeading, JobList, Progress, Run, Token
+from farm.documents import Job, JobHeading, JobList, Judgement, Progress, Run, Token
 from farm.errors import Conflict, NotFound
 from farm.jobs.plan import Plan, PlannedBatch
 from farm.jobs.spec import JobSpec
 from farm.store.batches import cancel_batch, end_run, enqueue, settle_job
 from farm.store.columns import utcnow
 from farm.store.database import locked
-from farm.store.runs import run_document
+from farm.store.runs import heading_of, run_document
 from farm.store.tables import BatchRow, BoardRow, EventRow, JobRow, RunRow
 from farm.store.tokens import require_scope
 from farm.words import OPEN_STATES, Json
@@ -26,6 +26,10 @@ def add_job(session: Session, job: JobRow, spec: JobSpec, plan: Plan, boards: Ma
     session.add(job)
     session.flush()
     session.add(EventRow(kind="job", job_id=job.id, message="Submitted."))
+    for compilation in plan.compilations:
+        batch = BatchRow(job_id=job.id, priority=job.priority, queue_seconds=spec.queue_timeout)
+        batch.candidates, batch.compilation = [boards[compilation.host].id], compilation.model_dump()
+        enqueue(session, batch)
     for planned in plan.batches:
         _add_batch(session, job, spec, planned, [boards[board.name] for board in planned.boards])
     settle_job(session, job.id)
@@ -36,7 +40,11 @@ def _add_batch(session: Session, job: JobRow, spec: JobSpec, planned: PlannedBat
     if not all(run.skipped for run in planned.runs):
         batch = BatchRow(job_id=job.id, priority=job.priority, queue_seconds=spec.queue_timeout)
         batch.candidates, batch.wanted_bsps = [board.id for board in boards], planned.bsps
-        enqueue(session, batch)
+        batch.state = "blocked"
+        session.add(batch)
+        session.flush()
+        if not planned.awaits:
+            enqueue(session, batch)
     for run in planned.runs:
         row = RunRow(
             job_id=job.id,
@@ -46,7 +54,10 @@ def _add_batch(session: Session, job: JobRow, spec: JobSpec, planned: PlannedBat
             case=run.spec.case,
             model_name=run.spec.model.name,
             backend_name=run.spec.backend.name,
+            heading=heading_of(run),
             spec=run.spec.model_dump(),
+            repeats_wanted=run.spec.measure.repeats,
+            judgement=Judgement(findings=run.findings).model_dump(),
         )
         if run.skipped:
             end_run(row, "skipped", reason=run.skipped)
@@ -81,7 +92,9 @@ def cancel_job(session: Session, job_id: int, by: Token) -> None:
         session.add(EventRow(kind="job", job_id=job_id, message=f"Cancelled by {by.name}."))
     for batch in batches:
         batch.cancelling = True
-        if batch.state == "queued":
+    session.flush()
+    for batch in batches:
+        if batch.state in ("queued", "blocked"):
             cancel_batch(session, batch)
 
 
@@ -97,7 +110,7 @@ def job_document(session: Session, job_id: int) -> Job:
     job = get_job(session, job_id)
     rows = session.scalars(select(RunRow).filter_by(job_id=job_id).order_by(RunRow.id)).all()
     runs = [run_document(row) for row in rows]
-    to_do = sum(row.spec["measure"]["repeats"] if row.state in OPEN_STATES else row.repeats_done for row in rows)
+    to_do = sum(row.repeats_wanted if row.state in OPEN_STATES else row.repeats_done for row in rows)
     return Job(
         **dict(_heading(job)),
         runs=runs,
@@ -108,11 +121,13 @@ def job_document(session: Session, job_id: int) -> Job:
     )
 
 
-def ran_nowhere(spec: Json, runs: Iterable[Run]) -> list[str]:
-    ran = [run for run in runs if run.state != "skipped"]
+def ran_nowhere(spec: Json, runs: Sequence[Run]) -> list[str]:
+    ran = [run for run in runs if run.state != "skipped" and run.role == "asked"]
     models, backends = {run.model.name for run in ran}, {run.backend.name for run in ran}
-    return [f"model {name}" for name in spec["models"] if name not in models] + [
-        f"backend {name}" for name in spec["backends"] if name not in backends
+    # A model may be in the job only as the reference.
+    models |= {(spec.get("verify") or {}).get("against")} - {run.model.name for run in runs}
+    return [f"model {name}" for name in spec.get("models", ()) if name not in models] + [
+        f"backend {name}" for name in spec.get("backends", ()) if name not in backends
     ]
 
 

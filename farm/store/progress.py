@@ -1,18 +1,22 @@
 """What a worker records as a batch goes on. Each function runs inside `Queue.holding`."""
 
+from dataclasses import asdict
 from datetime import timedelta
 
 from sqlalchemy import select
 
 from farm.boards.board_type import Route
+from farm.boards.conditions import Conditions
 from farm.documents import Judgement, Numbers
 from farm.errors import HostKeyChanged, LabError
-from farm.runtimes.harness import Launch, RepeatOutput
+from farm.runtimes.harness import Launch, Places, RepeatOutput
+from farm.runtimes.python import OUTPUTS_FILE
 from farm.runtimes.reading import Reading, RunError
 from farm.store.batches import close_batch, end_run, enqueue, fail_batch, open_runs
 from farm.store.database import shared_now
 from farm.store.queue import Held
 from farm.store.tables import RepeatRow, RunRow
+from farm.words import Json, Purpose
 
 MAX_ATTEMPTS = 3
 
@@ -24,7 +28,9 @@ def bind_to_bsp(held: Held) -> bool:
         _leave_board(held, f"{board.name} now has the BSP {board.bsp.label}, not {' or '.join(batch.wanted_bsps)}.")
         return False
     for run in open_runs(held.session, batch):
-        if run.bsp_id != board.bsp_id and held.session.scalar(select(RepeatRow.run_id).filter_by(run_id=run.id)):
+        if run.bsp_id != board.bsp_id and held.session.scalar(
+            select(RepeatRow.run_id).filter_by(run_id=run.id, purpose="timing")
+        ):
             run = _restart(held, run)
         run.board_id, run.bsp_id = board.id, board.bsp_id
     return True
@@ -42,7 +48,7 @@ def _leave_board(held: Held, reason: str) -> None:
 
 def _restart(held: Held, run: RunRow) -> RunRow:
     """Repeats from two BSPs are never pooled: the old run keeps its own, and a new one starts."""
-    copied = ("job_id", "batch_id", "case", "model_name", "backend_name", "spec")
+    copied = ("job_id", "batch_id", "case", "model_name", "backend_name", "heading", "spec", "repeats_wanted")
     fresh = RunRow(**{name: getattr(run, name) for name in copied}, state="queued")
     held.session.add(fresh)
     held.session.flush()
@@ -52,37 +58,42 @@ def _restart(held: Held, run: RunRow) -> RunRow:
     return fresh
 
 
-def start_run(run: RunRow, route: Route, launch: Launch) -> None:
-    run.state, run.route, run.command = "running", route.model_dump(), launch.script
-    run.command_files = {name: content.decode(errors="replace") for name, content in launch.files.items()}
+def start_run(run: RunRow, route: Route, launch: Launch, places: Places) -> None:
+    run.state, run.route, run.command, run.places = "running", route.model_dump(), launch.script, asdict(places)
+    run.command_files = {name: content.decode(errors="replace") for name, content in launch.files.items() if content}
 
 
-def add_repeat(held: Held, run_id: int, output: RepeatOutput, reading: Reading) -> RunRow:
+def add_repeat(held: Held, run_id: int, output: RepeatOutput, reading: Reading, conditions: Conditions) -> RunRow:
     run = held.session.get_one(RunRow, run_id)
-    held.session.add(
-        RepeatRow(
-            run_id=run_id,
-            number=run.repeats_done + 1,
-            status=output.status,
-            reading=reading.model_dump(exclude_defaults=True),
-            stdout=output.stdout,
-            stderr=output.stderr,
-        )
-    )
+    held.session.add(RepeatRow(run_id=run_id, number=run.repeats_done + 1, **_seen(output, reading, conditions)))
     run.repeats_done += reading.error is None
     run.version = reading.version or run.version
     held.batch.candidates, held.batch.failed_attempts = [held.board.id], 0
     return run
 
 
-def fail_run(held: Held, run: RunRow, error: RunError, judgement: Judgement) -> None:
-    end_run(run, "failed", error)
-    run.judgement = judgement.model_dump()
-    held.log(f"Run {run.id} failed: {error.message}")
+def add_pass(
+    held: Held, run_id: int, purpose: Purpose, output: RepeatOutput, reading: Reading, conditions: Conditions
+) -> None:
+    """A batch that is resumed makes its passes again, and the newer one stands."""
+    held.session.merge(RepeatRow(run_id=run_id, purpose=purpose, number=1, **_seen(output, reading, conditions)))
+    held.batch.candidates = [held.board.id]
+
+
+def _seen(output: RepeatOutput, reading: Reading, conditions: Conditions) -> Json:
+    return {
+        "status": output.status,
+        "stdout": output.stdout,
+        "stderr": output.stderr,
+        "outputs": output.files.get(OUTPUTS_FILE),
+        "reading": reading.model_dump(exclude_defaults=True),
+        "conditions": conditions.model_dump(exclude_defaults=True),
+    }
 
 
 def finish_run(run: RunRow, numbers: Numbers, judgement: Judgement) -> None:
-    end_run(run, "done")
+    if run.state == "running":
+        end_run(run, "done")
     run.numbers, run.judgement, run.verdict = numbers.model_dump(), judgement.model_dump(), judgement.verdict
 
 

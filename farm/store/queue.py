@@ -28,6 +28,7 @@ class Lease:
     batch_id: int
     board_id: int
     fence: int
+    compiles: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Queue:
         session.execute(
             update(JobRow).where(JobRow.id == batch.job_id, JobRow.state == "queued").values(state="running")
         )
-        return Lease(batch.id, board.id, batch.fence)
+        return Lease(batch.id, board.id, batch.fence, compiles=batch.compilation is not None)
 
     @contextlib.contextmanager
     def holding(self, lease: Lease) -> Iterator[Held]:

@@ -5,9 +5,8 @@ from sqlalchemy.orm import Session
 
 from farm.documents import BackendRef, ModelRef, Repeat, Run, RunDetail
 from farm.errors import NotFound
-from farm.jobs.run_spec import RunSpec
+from farm.jobs.sweep import PlannedRun
 from farm.limits import PAGE_SIZE
-from farm.runtimes.reading import Reading
 from farm.store.boards import bsp_ref
 from farm.store.tables import BspRow, RepeatRow, RunRow
 from farm.words import Json
@@ -15,25 +14,28 @@ from farm.words import Json
 MEASURED = RunRow.state.in_(("done", "failed")) & RunRow.bsp_id.is_not(None)
 
 
-def describe_spec(spec: RunSpec, route: Json | None = None, version: str | None = None) -> Json:
+def heading_of(run: PlannedRun) -> Json:
     """The part of a run's document that is known before it runs."""
-    backend = BackendRef.model_validate({**spec.backend.model_dump(), "version": version})
-    backend.provider = route["provider"] if route else backend.provider
+    spec = run.spec
+    backend = BackendRef.model_validate(spec.backend.model_dump() | {"provider": run.provider or spec.backend.provider})
     model = ModelRef(name=spec.model.name, sha256=spec.model.sha256, precision=spec.model.info.precision)
-    return {"case": spec.case, "model": model, "backend": backend, "inputs": spec.feeds}
+    inputs = [feed.model_dump() for feed in spec.feeds]
+    return {"role": spec.role, "model": model.model_dump(), "backend": backend.model_dump(), "inputs": inputs}
 
 
 def run_document(row: RunRow) -> Run:
+    found = {"version": row.version, "provider": row.route and row.route["provider"]}
     return Run.model_validate(
         {
-            **describe_spec(RunSpec.model_validate(row.spec), row.route, row.version),
+            **row.heading,
             **{name: getattr(row, name) for name in ("id", "case", "state", "error", "reason", "finished_at")},
+            "backend": row.heading["backend"] | {name: value for name, value in found.items() if value},
             "job": row.job_id,
             "board": row.board.name if row.board else None,
             "bsp": bsp_ref(row.bsp) if row.bsp else None,
-            "repeats": row.repeats_done,
             **(row.numbers or {}),
             **(row.judgement or {}),
+            "repeats": row.repeats_done,
         }
     )
 
@@ -42,18 +44,16 @@ def run_detail(session: Session, run_id: int) -> RunDetail:
     row = session.get(RunRow, run_id)
     if row is None:
         raise NotFound(f"There is no run {run_id}. A job's runs are listed by `farm job show ID`.")
-    repeats = session.scalars(select(RepeatRow).filter_by(run_id=run_id).order_by(RepeatRow.finished_at))
+    stored = session.scalars(select(RepeatRow).filter_by(run_id=run_id).order_by(RepeatRow.finished_at))
+    repeats = [Repeat.model_validate(repeat, from_attributes=True) for repeat in stored]
     return RunDetail(
         **dict(run_document(row)),
         command=row.command,
         command_files=row.command_files or {},
-        repeat_details=[Repeat.model_validate(repeat, from_attributes=True) for repeat in repeats],
+        repeat_details=[repeat for repeat in repeats if repeat.purpose == "timing"],
+        passes=[repeat for repeat in repeats if repeat.purpose != "timing"],
+        operators=next((repeat.reading.operators for repeat in repeats if repeat.reading.operators), []),
     )
-
-
-def readings_of(session: Session, run_id: int) -> list[Reading]:
-    query = select(RepeatRow.reading).filter_by(run_id=run_id).order_by(RepeatRow.number)
-    return [Reading.model_validate(reading) for reading in session.scalars(query)]
 
 
 def measured_models(session: Session) -> list[str]:

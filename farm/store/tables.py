@@ -130,6 +130,8 @@ class BatchRow(Table):
     priority: Mapped[int]
     # The boards that may run it: several, until one has measured something.
     candidates: Mapped[list[int]] = mapped_column(JSON)
+    # Set if this batch compiles a model rather than measuring.
+    compilation: Mapped[Json | None] = mapped_column(JSON(none_as_null=True))
     wanted_bsps: Mapped[list[str] | None]
     board_id: Mapped[int | None] = mapped_column(ForeignKey("boards.id"))
     worker: Mapped[str | None]
@@ -167,10 +169,14 @@ class RunRow(Table):
     case: Mapped[str]
     model_name: Mapped[str]
     backend_name: Mapped[str]
-    spec: Mapped[Json]
+    # The model, backend and inputs as the run's document gives them. An imported run has no more than that.
+    heading: Mapped[Json]
+    spec: Mapped[Json | None] = mapped_column(deferred=True)
     route: Mapped[Json | None]
+    places: Mapped[Json | None] = mapped_column(deferred=True)
     command: Mapped[str | None] = mapped_column(deferred=True)
     command_files: Mapped[Json | None] = mapped_column(deferred=True)
+    repeats_wanted: Mapped[int]
     repeats_done: Mapped[int] = mapped_column(default=0)
     board_losses: Mapped[int] = mapped_column(default=0)
     reason: Mapped[str | None]
@@ -193,9 +199,19 @@ class RepeatRow(Table):
     number: Mapped[int] = mapped_column(primary_key=True)
     status: Mapped[int | None]
     reading: Mapped[Json]
+    conditions: Mapped[Json]
+    outputs: Mapped[bytes | None] = mapped_column(deferred=True)
     stdout: Mapped[str]
     stderr: Mapped[str]
     finished_at: Mapped[datetime] = mapped_column(default=utcnow)
+
+
+class CompiledRow(Table):
+    """Artifacts, by the hash of the model, calibration inputs, options and tools that made them."""
+
+    __tablename__ = "compiled"
+    key: Mapped[str] = mapped_column(primary_key=True)
+    bundle: Mapped[Json]
 
 
 class EventRow(Table):

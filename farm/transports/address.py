@@ -8,7 +8,7 @@ from farm.errors import BadInput
 
 # Strict, since ~/.ssh/config may put these into a ProxyCommand.
 HOST_OR_USER = re.compile(r"[\w:][\w.:%-]{0,252}", re.ASCII)
-FORMS = "ssh://user@host:port or local://"
+FORMS = "ssh://user@host:port, adb://SERIAL or local://"
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,9 @@ def parse_address(url: str) -> Address:
     if parts.scheme == "local" and not parts.netloc and (folder or "/").startswith("/"):
         return Address("local", folder=folder)
     names = [parts.hostname or "", *([parts.username] if parts.username else [])]
+    if parts.scheme == "adb" and HOST_OR_USER.fullmatch(parts.netloc):
+        # A serial is case-sensitive, and a TCP device's includes its port.
+        return Address("adb", parts.netloc, port=port, folder=folder)
     if parts.scheme == "ssh" and all(HOST_OR_USER.fullmatch(name) for name in names):
         # `hostname` is lower-cased, and an alias in ~/.ssh/config need not be.
         typed = re.search(re.escape(names[0]), parts.netloc.rpartition("@")[2], re.IGNORECASE)

@@ -6,24 +6,38 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import BinaryIO
 
-from farm.transports.transport import CHUNK_BYTES, Reply, no_answer
+from farm.transports.transport import CHUNK_BYTES, PATIENCE, Reply, no_answer
 
 
-def exchange(argv: Sequence[str], stdin: BinaryIO | None, timeout: float, env: Mapping[str, str]) -> Reply:
+def exchange(
+    argv: Sequence[str],
+    stdin: BinaryIO | None,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    on_silence: Callable[[], None] = lambda: None,
+    patience: float = PATIENCE,
+) -> Reply:
+    """Calls `on_silence`, which may raise, after every `patience` seconds in which nothing moved."""
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env=env, process_group=0) as process:
         try:
-            return _pump(process, stdin, timeout)
+            return _pump(process, stdin, timeout, on_silence, patience)
         finally:
             if process.poll() is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
 
 
-def _pump(process: "subprocess.Popen[bytes]", stdin: BinaryIO | None, timeout: float) -> Reply:
+def _pump(
+    process: "subprocess.Popen[bytes]",
+    stdin: BinaryIO | None,
+    timeout: float,
+    on_silence: Callable[[], None],
+    patience: float,
+) -> Reply:
     assert process.stdin
     assert process.stdout
     assert process.stderr
@@ -36,7 +50,9 @@ def _pump(process: "subprocess.Popen[bytes]", stdin: BinaryIO | None, timeout: f
         while selector.get_map():
             if (left := deadline - time.monotonic()) <= 0:
                 raise no_answer(timeout)
-            for key, _ in selector.select(left):
+            if not (ready := selector.select(min(left, patience))) and left > patience:
+                on_silence()
+            for key, _ in ready:
                 if key.data is not None:
                     key.data.extend(chunk := os.read(key.fd, CHUNK_BYTES))
                     reply.check_size()

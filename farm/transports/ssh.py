@@ -12,7 +12,7 @@ import paramiko
 from farm.errors import BoardLost
 from farm.transports.address import Address
 from farm.transports.ssh_connect import NETWORK_ERRORS, Credentials, Session, watchdog
-from farm.transports.transport import CHUNK_BYTES, Reply, Transport, no_answer
+from farm.transports.transport import CHUNK_BYTES, PATIENCE, Reply, Transport, no_answer
 
 # Paramiko logs a traceback for every failure that it also raises.
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)
@@ -20,7 +20,7 @@ logging.getLogger("paramiko").setLevel(logging.CRITICAL)
 
 class SshTransport(Transport):
     def __init__(
-        self, address: Address, credentials: Credentials, pinned: Mapping[str, str], patience: float = 15
+        self, address: Address, credentials: Credentials, pinned: Mapping[str, str], patience: float = PATIENCE
     ) -> None:
         """With nothing `pinned`, the first keys seen are. A board silent for twice `patience` seconds is lost."""
         self._address, self._credentials, self._pinned = address, credentials, dict(pinned)

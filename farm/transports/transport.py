@@ -16,6 +16,8 @@ from farm.limits import BOARD_REPLY_BYTES
 CHUNK_BYTES = 2**18
 SLOWEST_PUSH_BYTES_PER_S = 100_000
 USUAL_TIMEOUT = 60.0
+# After this long without a byte, a transport checks that the board is still there.
+PATIENCE = 15.0
 
 
 @dataclass(frozen=True)

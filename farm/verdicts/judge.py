@@ -1,32 +1,60 @@
-"""Decides whether a run's number may be believed, from the providers that its sessions really held."""
+"""Applies every rule to the runs of one board, together."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
-from farm.boards.board_type import Route
 from farm.documents import Finding, Judgement, Placement
-from farm.jobs.run_spec import RunSpec
-from farm.runtimes.reading import Reading, RunError
+from farm.verdicts.evidence import Evidence
+from farm.verdicts.measurement import measurement_findings
+from farm.verdicts.output_check import check_outputs
+from farm.verdicts.peers import Peer, against_peers, control_of, crash_findings
+from farm.verdicts.placement import Location, locate
+from farm.verdicts.preflight import preflight
+from farm.verdicts.signatures import known_signatures
 
-CPU_PROVIDERS = {"CPUExecutionProvider", "cpu", "builtin", "xnnpack"}
+# Warnings of a failure, which a run that went well has answered.
+FORECASTS = ("crash-under-concurrency", "model-too-new")
 
 
-def judge(spec: RunSpec, route: Route, readings: Sequence[Reading]) -> Judgement:
-    held = sorted({provider for reading in readings for provider in reading.providers})
-    evidence = [f"The runtime's session held: {', '.join(held)}."]
-    if not CPU_PROVIDERS.issuperset(held):
-        return Judgement(verdict="unverified", placement=Placement(evidence=evidence))
-    if spec.backend.unit == "cpu":
-        return Judgement(verdict="verified", placement=Placement(observed="cpu", evidence=evidence))
-    finding = Finding(
-        code="cpu-fallback",
-        message=f"{route.provider} was asked for, but the session held only {', '.join(held)}.",
-        remedy="Install a build of the runtime that has this provider.",
+def judge(runs: Sequence[Evidence]) -> list[Judgement]:
+    located = [(evidence, None if evidence.error else locate(evidence)) for evidence in runs]
+    by_work: defaultdict[object, list[Peer]] = defaultdict(list)
+    for evidence, location in located:
+        by_work[evidence.subject.work or id(evidence)].append((evidence, location))
+    judgements = []
+    for evidence, location in located:
+        peers = [peer for peer in by_work[evidence.subject.work or id(evidence)] if peer[0] is not evidence]
+        judgements.append(_finished(evidence, location, peers) if location else _failed(evidence, peers))
+    return judgements
+
+
+def _finished(evidence: Evidence, location: Location, peers: Sequence[Peer]) -> Judgement:
+    checked = check_outputs(evidence, control_of(evidence, peers))
+    findings = [
+        *checked.findings,
+        *location.findings,
+        *against_peers(evidence, location, peers),
+        *(finding for finding in preflight(evidence.subject) if finding.code not in FORECASTS),
+        *known_signatures(evidence),
+        *measurement_findings(evidence),
+    ]
+    return Judgement(
+        verdict="wrong-output" if checked.check == "failed" else location.verdict,
+        placement=location.placement,
+        check=checked.check,
+        outputs=checked.report,
+        findings=_one_per_code(findings),
     )
-    placement = Placement(observed="cpu", offload="none", evidence=evidence)
-    return Judgement(verdict="fallback", placement=placement, findings=[finding])
 
 
-def judge_failure(error: RunError) -> Judgement:
-    remedy = "Read the run's stderr, and try the model on another runtime version."
-    crashed = error.signal or error.phase == "board"
-    return Judgement(findings=[Finding(code="crash", message=error.message, remedy=remedy)] if crashed else [])
+def _failed(evidence: Evidence, peers: Sequence[Peer]) -> Judgement:
+    forecasts = (finding for finding in preflight(evidence.subject) if finding.code != "crash-under-concurrency")
+    findings = [*known_signatures(evidence), *crash_findings(evidence, peers), *forecasts]
+    return Judgement(placement=Placement(evidence=evidence.delegation.evidence), findings=_one_per_code(findings))
+
+
+def _one_per_code(findings: Iterable[Finding]) -> list[Finding]:
+    first: dict[str, Finding] = {}
+    for finding in findings:
+        first.setdefault(finding.code, finding)
+    return list(first.values())

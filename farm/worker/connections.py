@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from farm.boards.enrolment import Contact
 from farm.settings import Settings
+from farm.transports.adb import AdbTransport
 from farm.transports.address import parse_address
 from farm.transports.local import LocalTransport
 from farm.transports.ssh import SshTransport
@@ -33,6 +34,8 @@ def connect(contact: Contact, settings: Settings) -> Connection:
     if address.scheme == "local":
         folder = address.folder or str(settings.home / "board")
         return Connection(contact, LocalTransport(), folder, enrolment.python or sys.executable)
+    if address.scheme == "adb":
+        return Connection(contact, AdbTransport(address), address.folder, enrolment.python or "python3")
     variable = password_variable(enrolment.name)
     credentials = Credentials(enrolment.key, os.environ.get(variable), variable, settings.ssh_config)
     transport = SshTransport(address, credentials, contact.host_keys)

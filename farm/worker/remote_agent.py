@@ -25,6 +25,10 @@ class BoardTaken(Exception):
     """A benchmark that this farm did not start holds the board's lock."""
 
 
+class SettingRefused(Exception):
+    """A setting did not read back as it was set."""
+
+
 class RemoteAgent:
     def __init__(
         self, transport: Transport, agent_folder: str, folder: str, owner: str, boot_id: str, stop: threading.Event
@@ -64,6 +68,8 @@ class RemoteAgent:
         match status.strip():
             case "superseded" if self._stop.is_set():
                 raise Interrupted
+            case "refused":
+                raise SettingRefused(stderr.strip()[-500:])
             case "busy":
                 raise BoardTaken
             case "superseded" | "unwritable" as word:

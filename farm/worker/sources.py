@@ -27,6 +27,14 @@ class Sources:
         self._blobs, self._settings = blobs, settings
         self._agent = {blob.sha256: path for path, blob in _agent_files().items()}
 
+    def keep(self, content: bytes) -> Blob:
+        """Stores a file that a board made where the server and other workers find it."""
+        stored = self._blobs.add([content])
+        if self._settings.url and self._settings.token:
+            with Client(self._settings.url, self._settings.token.get_secret_value()) as client:
+                client.upload(stored.path)
+        return stored.blob
+
     def path(self, blob: Blob) -> Path:
         path = self._agent.get(blob.sha256) or self._blobs.path(blob.sha256)
         if path.exists():

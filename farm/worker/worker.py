@@ -110,7 +110,7 @@ class Worker:
             survey = survey_board(connection, self._controller.catalogue)
             sources = Sources(self._controller.blobs, settings)
             cache = BoardCache(connection.transport, survey.folder, settings.board_cache_size, sources)
-            survey.inventory = take_inventory(connection, cache)
+            survey.inventory = take_inventory(connection, cache, self._controller.catalogue.get(survey.type))
         return survey
 
 

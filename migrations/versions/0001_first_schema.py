@@ -21,6 +21,12 @@ def upgrade() -> None:
     )
     op.create_index("ix_bsps_label", "bsps", ["label"])
     op.create_table(
+        "compiled",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("bundle", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_compiled"),
+    )
+    op.create_table(
         "errands",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("site", sa.Text(), nullable=False),
@@ -109,6 +115,7 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("priority", INTEGER, nullable=False),
         sa.Column("candidates", sa.JSON(), nullable=False),
+        sa.Column("compilation", sa.JSON(none_as_null=True)),
         sa.Column("wanted_bsps", sa.JSON()),
         sa.Column("board_id", INTEGER),
         sa.Column("worker", sa.Text()),
@@ -156,10 +163,13 @@ def upgrade() -> None:
         sa.Column("case", sa.Text(), nullable=False),
         sa.Column("model_name", sa.Text(), nullable=False),
         sa.Column("backend_name", sa.Text(), nullable=False),
-        sa.Column("spec", sa.JSON(), nullable=False),
+        sa.Column("heading", sa.JSON(), nullable=False),
+        sa.Column("spec", sa.JSON()),
         sa.Column("route", sa.JSON()),
+        sa.Column("places", sa.JSON()),
         sa.Column("command", sa.Text()),
         sa.Column("command_files", sa.JSON()),
+        sa.Column("repeats_wanted", INTEGER, nullable=False),
         sa.Column("repeats_done", INTEGER, nullable=False),
         sa.Column("board_losses", INTEGER, nullable=False),
         sa.Column("reason", sa.Text()),
@@ -197,6 +207,8 @@ def upgrade() -> None:
         sa.Column("number", INTEGER, nullable=False),
         sa.Column("status", INTEGER),
         sa.Column("reading", sa.JSON(), nullable=False),
+        sa.Column("conditions", sa.JSON(), nullable=False),
+        sa.Column("outputs", sa.LargeBinary()),
         sa.Column("stdout", sa.Text(), nullable=False),
         sa.Column("stderr", sa.Text(), nullable=False),
         sa.Column("finished_at", sa.DateTime(), nullable=False),

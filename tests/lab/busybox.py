@@ -16,7 +16,7 @@ from tests.lab.processes import free_port
 # What Yocto's BusyBox is built without, and Android's awk-less toolbox too.
 ABSENT = {"timeout", "taskset", "pkill", "base64", "flock", "nohup", "awk"}
 # The kernel's own files, beside which a board's /proc holds its device tree and interrupts.
-REAL_PROC = ("self", "stat", "meminfo", "uptime", "loadavg", "mounts")
+REAL_PROC = ("self", "meminfo", "uptime", "loadavg", "mounts")
 
 
 def install(root, source, target=None):
@@ -48,6 +48,8 @@ def make_root(root, shell="busybox"):
     for name in REAL_PROC:
         (root / "proc" / name).symlink_to(f"/.proc/{name}")
     write_files(root, {"/etc/passwd": "root::0:0::/root:/bin/sh\n", "/etc/group": "root:x:0:\n"})
+    # A quiet board, whatever the machine around it is doing.
+    write_files(root, {"/proc/stat": "cpu  100 0 100 9000 0 0 0 0 0 0\n"})
     write_files(root, {"/proc/cpuinfo": "".join(f"processor\t: {core}\n\n" for core in range(4))})
 
 

@@ -6,11 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
-from tests.lab.needs import CHECKOUT
+from tests.lab.cache import CACHE, built_once
 
-CACHE = CHECKOUT / ".lab"
 ONNXRUNTIME_VERSION = "1.19.2"
 # Without their dependencies, which serve tools that the agent does not use.
 PACKAGES = [f"onnxruntime=={ONNXRUNTIME_VERSION}", "tflite-runtime==2.14.0", "ncnn==1.0.20260526", "numpy==1.24.4"]
@@ -24,16 +22,12 @@ def find_interpreter():
 
 
 def old_python():
-    CACHE.mkdir(exist_ok=True)
-    environment = CACHE / "old-board"
-    python, stamp = environment / "bin/python", environment / "packages"
-    with FileLock(CACHE / "old-board.lock"):
-        if not (stamp.exists() and stamp.read_text().split() == PACKAGES):
-            interpreter = find_interpreter() or pytest.skip(f"Python 3.8 is missing: {INSTALL}")
-            subprocess.run([interpreter, "-m", "venv", "--clear", environment], check=True)
-            subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", *PACKAGES], check=True)
-            stamp.write_text(" ".join(PACKAGES))
-    return str(python)
+    def build(folder):
+        interpreter = find_interpreter() or pytest.skip(f"Python 3.8 is missing: {INSTALL}")
+        subprocess.run([interpreter, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", "--no-deps", *PACKAGES], check=True)
+
+    return str(built_once("old-board", PACKAGES, build) / "bin/python")
 
 
 def _starts(python):

@@ -7,11 +7,10 @@ from farm.boards.board import Board, InstalledRuntime, Inventory
 from farm.boards.bsp import identify_bsp
 from farm.boards.catalogue import Catalogue
 from farm.boards.enrolment import Enrolment, Survey
-from farm.digests import file_digest
-from farm.jobs.files import JobFiles, Upload, gather_files
+from farm.jobs.files import UploadedFiles
 from farm.jobs.plan import plan_job
 from farm.jobs.spec import parse_job
-from farm.models.bundle import Blob
+from farm.jobs.stored_model import gather_files
 from farm.store.boards import add_board, board_of, list_boards
 from farm.store.jobs import add_job
 from farm.store.tables import JobRow
@@ -37,9 +36,7 @@ def spec_of(job):
 
 def plan(job, boards=None, folder=None):
     spec = spec_of(job)
-    paths = gather_files(spec, folder or Path())
-    uploads = {name: Upload(Blob(sha256=file_digest(p), size=p.stat().st_size), p) for name, p in paths.items()}
-    return plan_job(spec, JobFiles(uploads), boards or [board()])
+    return plan_job(spec, UploadedFiles(gather_files(spec, folder or Path())), boards or [board()])
 
 
 def planned_runs(job, boards=None):

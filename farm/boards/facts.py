@@ -1,0 +1,58 @@
+"""Reads the facts that board types declare, and recognises a board by them."""
+
+import re
+from collections.abc import Mapping
+from shlex import quote
+
+from farm.boards.board_type import PLACEHOLDER, BoardType, Facts, FactSource, holds
+from farm.boards.catalogue import GENERIC, Catalogue
+from farm.boards.probe import one_line
+
+MAX_SOURCE_LENGTH = 20_000
+
+
+def fact_commands(catalogue: Catalogue) -> str:
+    """Calls of probe.sh's functions. Every type's are run, since the type is not known yet."""
+    sources = (source for board_type in catalogue.types.values() for source in board_type.facts.values())
+    calls = dict(filter(None, map(_reader, sources)))
+    return "".join(f"{call}\n" for call in calls.values())
+
+
+def recognise(catalogue: Catalogue, base: Facts, sections: Mapping[str, str]) -> tuple[BoardType, Facts]:
+    for board_type in catalogue.types.values():
+        facts = read_facts(board_type, base, sections)
+        if any(holds(rule, facts) for rule in board_type.match):
+            return board_type, facts
+    return catalogue.get(GENERIC), read_facts(catalogue.get(GENERIC), base, sections)
+
+
+def read_facts(board_type: BoardType, base: Facts, sections: Mapping[str, str]) -> Facts:
+    facts = dict(base)
+    for name, source in board_type.facts.items():
+        if reader := _reader(source):
+            text = sections.get(reader[0], "")[:MAX_SOURCE_LENGTH]
+        else:
+            text = PLACEHOLDER.sub(lambda found: facts.get(found[1], ""), source.template or "")
+        if source.pattern:
+            found = re.search(source.pattern, text, re.MULTILINE)
+            text = (".".join(filter(None, found.groups())) if found.groups() else found[0]) if found else ""
+        value = one_line(text)
+        if value := source.table.get(value, "") if source.table else value:
+            facts[name] = value
+    return facts
+
+
+def _reader(source: FactSource) -> tuple[str, str] | None:
+    """The section that holds the source's text, and the call that prints it."""
+    if source.file and source.containing:
+        name = f"{source.file} {source.containing}"
+        return name, f"show_lines {quote(name)} {quote(source.containing)} {source.file}"
+    if source.file:
+        return source.file, f"show {quote(source.file)} {source.file}"
+    if source.exists:
+        return f"exists {source.exists}", f"show_names {quote(f'exists {source.exists}')} {source.exists}"
+    if source.property:
+        return source.property, f"show_property {source.property}"
+    if source.variable:
+        return f"${source.variable}", f"section '${source.variable}'; echo \"${source.variable}\""
+    return None

@@ -1,0 +1,32 @@
+name: imx95
+title: NXP i.MX 95
+extends: imx
+
+match:
+  - compatible: 'fsl,imx95\b'
+  - soc_id: '^i\.MX95$'
+
+facts:
+  neutron_delegate: {exists: /usr/lib/libneutron_delegate.so}
+  neutron_device: {exists: /dev/neutron0}
+
+routes:
+  - {runtime: tflite, unit: npu, when: {neutron_delegate: .}, provider: neutron, delegate: /usr/lib/libneutron_delegate.so}
+  - {runtime: tflite, unit: npu, unavailable: "It lacks /usr/lib/libneutron_delegate.so, which NXP ships from 6.6.3."}
+  - {runtime: tflite, unit: gpu, harness: native, when: {offers: use_gpu}, provider: gpu}
+
+problems:
+  - when: {unit: npu, precision: ^fp}
+    code: float-on-int8-npu
+    message: The model is {precision}, and the Neutron NPU takes quantised models.
+    remedy: Quantise it to int8, then run NXP's Neutron converter on it.
+  - when: {provider: ^neutron$, compiled_for: ^$}
+    code: not-compiled
+    message: The model has not been through the Neutron converter, so the delegate will probably take no node.
+    remedy: Convert it with the neutron-converter that matches this BSP.
+
+checks:
+  - when: {neutron_device: ^$}
+    code: no-driver
+    message: /dev/neutron0 does not exist, so the NPU cannot be reached.
+    remedy: Boot a device tree that enables the Neutron NPU.

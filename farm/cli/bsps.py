@@ -1,0 +1,35 @@
+from typing import Annotated
+
+import typer
+
+from farm.cli.output import AsJson, print_table, report, say
+from farm.client import Client
+from farm.words import Json
+
+bsp = typer.Typer(no_args_is_help=True, help="List and label BSPs.")
+
+
+@bsp.command("list")
+def list_bsps(as_json: AsJson = False) -> None:
+    """List every BSP that the farm has seen."""
+    with Client() as client:
+        report({"bsps": client.bsps()}, as_json, _show_list)
+
+
+@bsp.command()
+def label(
+    which: Annotated[str, typer.Argument(metavar="BOARD_OR_FINGERPRINT")],
+    new_label: Annotated[str, typer.Argument(metavar="LABEL")],
+    as_json: AsJson = False,
+) -> None:
+    """Name a BSP, on every board and run that has it."""
+    with Client() as client:
+        report(client.label_bsp(which, new_label), as_json, lambda b: say(f"{b['fingerprint']} is now {b['label']}."))
+
+
+def _show_list(document: Json) -> None:
+    rows = [
+        [each["label"], each["fingerprint"] or "imported", each["facts"].get("kernel", ""), ", ".join(each["boards"])]
+        for each in document["bsps"]
+    ]
+    print_table(["BSP", "Fingerprint", "Kernel", "Now on"], rows)

@@ -1,0 +1,104 @@
+"""`farm board doctor`: probes a board, and proves each runtime and unit by a real inference."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.boards import BoardName, show_board
+from farm.cli.job_view import standing
+from farm.cli.output import AsJson, print_table, report, say, tell
+from farm.cli.progress import wait_with_progress
+from farm.client import Client
+from farm.formatting import figure
+from farm.outcome import INCONCLUSIVE, LAB_FAILED
+from farm.words import RANKED_VERDICTS, Json
+
+RUNTIMES, UNITS = ("onnxruntime", "tflite", "ncnn"), ("cpu", "gpu", "npu")
+# Only these make sense for a tiny made-up model.
+RELEVANT_FINDINGS = ("cpu-fallback", "wrong-unit", "provider-missing", "no-driver", "emulated", "sdk-mismatch", "crash")
+
+
+def doctor(
+    name: BoardName,
+    model: Annotated[
+        Path | None, typer.Option(help="Also try this model: for NPUs that run only compiled ones.")
+    ] = None,
+    bundle: Annotated[bool, typer.Option("--bundle", help="Write the raw probe, free of secrets, to a file.")] = False,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default NAME-probe.json.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check a board: its type, BSP, sensors, space and clock, and each runtime and unit by a tiny inference."""
+    from farm.sample_models import write_tiny_models
+
+    with Client() as client, tempfile.TemporaryDirectory() as scratch:
+        examined = client.probe_board(name)
+        models = write_tiny_models(Path(scratch)) | ({model.stem: model} if model else {})
+        runs = wait_with_progress(client, client.submit(_trial(examined, models))["id"])["runs"]
+    probe = examined.pop("probe")
+    # A unit that the board is not known to have is no news.
+    examined["runs"] = [run for run in runs if run["state"] != "skipped" or "artifacts" in run["reason"]]
+    examined["problems"] += [problem for run in examined["runs"] for problem in _problems(run)]
+    if bundle or output:
+        target = output or Path(f"{name}-probe.json")
+        tools = {tool: found["usage"] for tool, found in examined["inventory"]["tools"].items()}
+        fixture = {
+            "type": examined["type"],
+            "probe": probe,
+            "runtimes": examined["inventory"]["runtimes"],
+            "tools": tools,
+        }
+        target.write_text(json.dumps(fixture, indent=1), encoding="utf-8")
+        tell(f"Wrote {target}.")
+    report(examined, as_json, _show)
+    broken = any(run["state"] == "failed" for run in runs) or all(run["state"] == "skipped" for run in runs)
+    raise typer.Exit(LAB_FAILED if broken else INCONCLUSIVE if examined["problems"] else 0)
+
+
+def _trial(examined: Json, models: dict[str, Path]) -> Json:
+    backends = {f"{runtime} {unit}": {"runtime": runtime, "unit": unit} for runtime in RUNTIMES for unit in UNITS}
+    if not (examined["facts"].get("vulkan") or examined["facts"].get("android")):
+        del backends["ncnn gpu"]
+    # Enough inferences for their interrupts to stand out.
+    measure = {"repeats": 1, "iterations": 200, "control": False, "timeout": "3m"}
+    return {"name": "doctor", "boards": [examined["name"]], "models": models, "backends": backends, "measure": measure}
+
+
+def _problems(run: Json) -> list[Json]:
+    if run["verdict"] in RANKED_VERDICTS:
+        return []
+    found = [finding for finding in run["findings"] if finding["code"] in RELEVANT_FINDINGS]
+    cause = run["error"]["message"] if run["error"] else " ".join(run["placement"]["evidence"])
+    problem = {"code": "not-proven", "message": cause, "remedy": f"See `farm explain --run {run['id']}`."}
+    if run["state"] == "skipped":
+        remedy = "Run the doctor with --model and a folder from TI's model zoo."
+        problem = {"code": "not-proven", "message": "This unit runs only compiled artifacts.", "remedy": remedy}
+    first = found[0] if found else problem
+    return [first | {"message": f"{run['backend']['name']}: {first['message']}"}]
+
+
+def _show(examined: Json) -> None:
+    sample: Json = next(iter(examined["sensors"]["samples"]), {})
+    units = {"temperature_c": "°C", "clock_mhz": "MHz", "power_w": "W"}
+    read = [f"{figure(sample[key])} {unit}" for key, unit in units.items() if sample.get(key) is not None]
+    skew = examined["clock_skew_s"]
+    sensors = ", ".join(filter(None, [*read, examined["sensors"]["governor"]])) or "none that can be read"
+    show_board(examined, {"Sensors": sensors, "Clock": "unknown" if skew is None else f"{skew:+,} s from the worker's"})
+    say()
+    rows = [
+        [
+            run["backend"]["name"],
+            run["model"]["name"],
+            run["backend"]["harness"],
+            run["backend"]["provider"] or "",
+            standing(run),
+        ]
+        for run in examined["runs"]
+    ]
+    print_table(["Backend", "Model", "Harness", "Provider", "Result"], rows)
+    for problem in examined["problems"]:
+        say(f"\n[{problem['code']}] {problem['message']}\n  Fix: {problem['remedy']}")
+    if not examined["problems"]:
+        say("\nNo problems were found.")

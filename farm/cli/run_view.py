@@ -1,0 +1,61 @@
+"""One run in full, as text."""
+
+from farm.cli.job_view import show_runs, standing
+from farm.cli.output import Cell, print_table, say
+from farm.formatting import figure, plural
+from farm.words import Json
+
+MOST_SHOWN_IN_FULL = 4
+
+
+def show_explained(document: Json) -> None:
+    runs = document["runs"]
+    if len(runs) > MOST_SHOWN_IN_FULL:
+        return show_runs(runs)
+    for number, run in enumerate(runs):
+        if number:
+            say()
+        _show_run(run)
+    return None
+
+
+def _show_run(run: Json) -> None:
+    backend, placement, error = run["backend"], run["placement"], run["error"]
+    asked = (backend["unit"] or "not known").upper() + (
+        f", through {backend['provider']}" if backend["provider"] else ""
+    )
+    rows: list[tuple[str, Cell | None]] = [
+        ("Run", ", ".join(filter(None, [run["model"]["name"], run["imported_from"] or backend["name"], run["board"]]))),
+        ("Verdict", standing(run)),
+        ("Error", error["message"] if error else run["reason"]),
+        ("Asked for", asked),
+        ("Latency", _latency(run)),
+        ("Phases", _listed({name: latency["mean"] for name, latency in run["phases_ms"].items()})),
+        ("Start", _listed({"load": run["init_ms"], "first inference": run["first_ms"]})),
+        ("On the CPU", _left_on_cpu(placement)),
+        ("Evidence", "\n".join(placement["evidence"])),
+        ("Outputs", _outputs(run)),
+    ]
+    print_table(["", ""], [[(title, "bold"), text] for title, text in rows if text])
+    for finding in run["findings"]:
+        say(f"\n[{finding['code']}] {finding['message']}\n  Fix: {finding['remedy']}")
+
+
+def _listed(milliseconds: Json) -> str:
+    return ", ".join(f"{name} {figure(ms)} ms" for name, ms in milliseconds.items() if ms is not None)
+
+
+def _latency(run: Json) -> str:
+    count = f" ({plural(run['samples'], 'sample')})" if run["samples"] else ""
+    return (_listed(run["latency_ms"]) or "not measured") + count
+
+
+def _left_on_cpu(placement: Json) -> str:
+    share = placement["cpu_time_share"]
+    return ", ".join(placement["left_on_cpu"]) + (f" ({share:.0%} of the time)" if share else "")
+
+
+def _outputs(run: Json) -> str | None:
+    parts = {"total": "reference", "quantisation_loss": "quantisation alone", "accelerator_error": "accelerator alone"}
+    cosines = [f"{name} {found['cosine']:.4f}" for key, name in parts.items() if (found := run["outputs"][key])]
+    return f"{run['check']}; cosine: {', '.join(cosines)}" if cosines else None

@@ -1,0 +1,62 @@
+"""Expands one model and one backend into runs, before any board is considered."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from farm.documents import Finding
+from farm.errors import CannotRun
+from farm.jobs.feeds import Feeder
+from farm.jobs.files import JobFiles
+from farm.jobs.run_spec import Backend, RunSpec, StoredModel
+from farm.jobs.spec import BackendSpec, JobSpec
+from farm.jobs.stored_model import store_tool
+from farm.models.arrays import read_arrays
+from farm.providers import canonical_provider
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    spec: RunSpec
+    skipped: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+    provider: str | None = None
+
+
+def sweep_size(backend: BackendSpec) -> int:
+    return len(backend.threads) * len(backend.instances) * len(backend.concurrency) * len(backend.batch_size or [1])
+
+
+def sweep(job: JobSpec, model: StoredModel, name: str, files: JobFiles, notes: list[str]) -> Iterator[PlannedRun]:
+    swept, model_spec = job.backends[name], job.models[model.name]
+    inputs_file = model_spec.inputs.file
+    feeder = Feeder(
+        model_spec, model.info, read_arrays(inputs_file, files.require(inputs_file).path) if inputs_file else {}
+    )
+    tool, tool_arch = store_tool(files.require(swept.tool)) if swept.tool else (None, None)
+    fixed = swept.model_dump(include={"runtime", "unit", "delegate", "command", "graph_cache", "options", "env"})
+    # One instance is the same thing under either kind of concurrency.
+    callers = dict.fromkeys(
+        (count, kind if count > 1 else "processes") for count in swept.instances for kind in swept.concurrency
+    )
+    batch_sizes: Sequence[int | None] = swept.batch_size or (None,)
+    for batch_size in batch_sizes:
+        try:
+            feeds, skipped = feeder.feeds(batch_size), None
+        except CannotRun as reason:
+            feeds, skipped = [], str(reason)
+        notes += [f"Model {model.name!r}: {note}" for note in feeder.notes(batch_size)]
+        for threads, (instances, concurrency) in itertools.product(swept.threads, callers):
+            backend = Backend(
+                **fixed,
+                name=name,
+                harness=swept.harness or "python",
+                provider=swept.provider and canonical_provider(swept.runtime, swept.provider),
+                tool=tool,
+                threads=threads,
+                instances=instances,
+                concurrency=concurrency,
+                batch_size=batch_size or feeder.batch_size(feeds),
+            )
+            spec = RunSpec(model=model, feeds=feeds, backend=backend, measure=job.measure, tool_arch=tool_arch)
+            yield PlannedRun(spec, skipped)

@@ -1,0 +1,110 @@
+"""A run as a zip file: what ran, what it printed, and a script that repeats it without the farm."""
+
+import json
+import re
+import shlex
+import zipfile
+from typing import BinaryIO
+
+from farm.boards.board_type import Route
+from farm.controller import Controller
+from farm.documents import RunDetail
+from farm.errors import Conflict
+from farm.jobs.run_spec import RunSpec
+from farm.models.bundle import Bundle
+from farm.resources import AGENT
+from farm.store.runs import run_detail
+from farm.store.tables import RunRow
+
+SECRET_NAME = re.compile("pass|secret|token|key|credential|auth|licen[cs]e", re.IGNORECASE)
+SHORTEST_SECRET = 4
+REMOVED = "REMOVED"
+SCRIPT = """\
+#!/bin/sh
+# Repeats run {run} once. Copy this folder to the board, and run: sh repeat.sh
+cd "$(dirname "$0")" || exit 1
+sha256sum -c SHA256SUMS || {{ echo "Put the files that SHA256SUMS lists in their places first." >&2; exit 1; }}
+chmod -f +x tool/tool
+{before}sh ./command.sh
+status=$?
+{after}[ -f result.json ] && cat result.json && echo
+exit $status
+"""
+
+
+def write_archive(controller: Controller, run_id: int, with_model: bool, target: BinaryIO) -> None:
+    with controller.database.read() as session:
+        detail, row = run_detail(session, run_id), session.get_one(RunRow, run_id)
+        if not (detail.command and row.places and row.route):
+            raise Conflict(f"Run {run_id} has no command: it was imported or never started. Choose a run that ran.")
+        spec, route, places = RunSpec.model_validate(row.spec), Route.model_validate(row.route), row.places
+        bsp = row.bsp.facts if row.bsp else {}
+    bundles = _bundles(spec, places)
+    secrets = [v for k, v in (route.env | route.options).items() if SECRET_NAME.search(k) and len(v) >= SHORTEST_SECRET]
+    texts = _records(detail, bsp) | _means_to_repeat(detail, route, places, bundles)
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, text in texts.items():
+            archive.writestr(f"run-{run_id}/{name}", _without(secrets, text))
+        for path in AGENT.rglob("*.py") if spec.backend.harness == "python" else ():
+            archive.write(path, f"run-{run_id}/agent/{path.relative_to(AGENT)}")
+        for part, bundle in bundles.items() if with_model else ():
+            for name, blob in bundle.files.items():
+                archive.write(controller.blobs.get(blob.sha256).path, f"run-{run_id}/{part}/{name}")
+
+
+def _bundles(spec: RunSpec, places: dict[str, str | None]) -> dict[str, Bundle]:
+    known = [spec.model.graph, spec.model.inputs, spec.backend.tool, *spec.model.artifacts.values()]
+    by_hash = {bundle.sha256: bundle for bundle in known if bundle}
+    return {part: by_hash[name] for part, folder in places.items() if folder and (name := folder[-64:]) in by_hash}
+
+
+def _records(detail: RunDetail, bsp: dict[str, str]) -> dict[str, str]:
+    document = detail.model_dump(
+        mode="json", exclude={"repeat_details": {"__all__": {"stdout", "stderr"}}, "passes": True}
+    )
+    texts = {"run.json": json.dumps(document | {"bsp_facts": bsp}, indent=1, ensure_ascii=False)}
+    for repeat in [*detail.repeat_details, *detail.passes]:
+        logs = {
+            "stdout": repeat.stdout,
+            "stderr": repeat.stderr,
+            "kernel": "\n".join(repeat.conditions.kernel_messages),
+        }
+        texts |= {f"logs/{repeat.purpose}-{repeat.number}.{kind}": text for kind, text in logs.items() if text}
+    return texts
+
+
+def _means_to_repeat(
+    detail: RunDetail, route: Route, places: dict[str, str | None], bundles: dict[str, Bundle]
+) -> dict[str, str]:
+    """The exact command, with the board's folders replaced by the archive's."""
+
+    def relocated(text: str) -> str:
+        for part, folder in places.items():
+            text = text.replace(folder, "." if part == "run" else f"./{part}") if folder else text
+        return text
+
+    names = list(enumerate(route.properties.items()))
+    before = "".join(
+        f"was{i}=$(getprop {name}); setprop {name} {shlex.quote(values[0])}\n" for i, (name, values) in names
+    )
+    after = "".join(f'setprop {name} "$was{i}"\n' for i, (name, _) in names)
+    sums = (
+        f"{blob.sha256}  {part}/{name}\n" for part, bundle in bundles.items() for name, blob in bundle.files.items()
+    )
+    return {
+        **{name: relocated(text) for name, text in detail.command_files.items() if name != "settings"},
+        "command.sh": relocated(detail.command or ""),
+        "repeat.sh": SCRIPT.format(run=detail.id, before=before, after=after),
+        "SHA256SUMS": "".join(sums),
+    }
+
+
+def _without(secrets: list[str], text: str) -> str:
+    """In each form that a value takes: as it is, inside shell quotes, and inside JSON, once or twice."""
+    for secret in secrets:
+        forms = [secret, secret.replace("'", "'\"'\"'")]
+        for _ in range(2):
+            forms += [json.dumps(form, ensure_ascii=False)[1:-1] for form in forms]
+        for form in sorted(set(forms), key=len, reverse=True):
+            text = text.replace(form, REMOVED)
+    return text

@@ -1,0 +1,71 @@
+"""The `command` harness: the user's own program, which prints its samples. docs/harnesses.md has the format."""
+
+import re
+from collections import defaultdict
+
+from farm.errors import CannotRun
+from farm.jobs.stored_model import TOOL_FILE
+from farm.limits import KEPT_LOG_BYTES
+from farm.logs.text import NUMBER, Log
+from farm.runtimes.failures import process_failure
+from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup
+from farm.runtimes.reading import Reading
+
+KINDS = ("init", "first", "warmup", "sample")
+PHASE = re.compile(rf"(?:([\w.-]{{1,60}})=)?({NUMBER})")
+TOTAL = "total"
+SAMPLES_FILE = "samples.txt"
+
+
+class CommandHarness(Harness):
+    name = "command"
+    runtimes = ("onnxruntime", "tflite", "ncnn")
+
+    def launch(self, setup: Setup) -> Launch:
+        spec, route, places = setup.spec, setup.route, setup.places
+        if spec.backend.instances > 1:
+            raise CannotRun("The command harness starts one process.", "Start further callers in your program.")
+        given = {
+            "MODEL": setup.model_file,
+            "INPUTS": setup.inputs_file,
+            "ARTIFACTS": places.artifacts,
+            "TOOL": places.tool and f"{places.tool}/{TOOL_FILE}",
+            "UNIT": spec.backend.unit,
+            "PROVIDER": route.provider,
+            "DELEGATE": route.delegate,
+            "THREADS": spec.backend.threads,
+            "BATCH_SIZE": spec.backend.batch_size,
+            "WARMUP": spec.measure.warmup,
+            "ITERATIONS": spec.measure.iterations,
+        }
+        env = {f"FARM_{name}": str(value) for name, value in given.items() if value is not None}
+        return Launch(["sh", "-c", spec.backend.command or '"$FARM_TOOL"'], env | route.env, results=(SAMPLES_FILE,))
+
+    def read(self, setup: Setup, output: RepeatOutput) -> Reading:
+        if error := process_failure(output, setup.spec.measure.timeout, None):
+            return Reading(error=error)
+        written = output.files.get(SAMPLES_FILE, b"").decode(errors="replace")
+        if not written and len(output.stdout.encode()) >= KEPT_LOG_BYTES:
+            raise ValueError(f"it printed more than is kept of stdout. Write the samples to {SAMPLES_FILE} instead")
+        lines: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
+        for line in Log.from_text(written or output.stdout).all(r"^inferfarm +(\S*) *(.*)"):
+            lines[line[1]].append(_phases(line))
+        samples = lines["sample"]
+        if not samples:
+            raise ValueError("it printed no line of the form `inferfarm sample MS`")
+        names = dict.fromkeys(name for sample in samples for name in sample if name != TOTAL)
+        return Reading(
+            init_ms=lines["init"][0][TOTAL] if lines["init"] else None,
+            first_ms=lines["first"][0][TOTAL] if lines["first"] else None,
+            warmup_ms=[line[TOTAL] for line in lines["warmup"]],
+            samples_ms=[sample[TOTAL] for sample in samples],
+            phases_ms={name: [sample[name] for sample in samples if name in sample] for name in list(names)[:33]},
+        )
+
+
+def _phases(line: re.Match[str]) -> dict[str, float]:
+    words = [PHASE.fullmatch(word) for word in line[2].split()]
+    phases = {word[1] or TOTAL: float(word[2]) for word in words if word}
+    if line[1] not in KINDS or len(phases) != len(words) or TOTAL not in phases:
+        raise ValueError(f"{line[0][:200]!r} is not `inferfarm {'|'.join(KINDS)} MS [PHASE=MS ...]`")
+    return phases

@@ -1,0 +1,27 @@
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from farm.documents import BspDocument
+from farm.errors import NotFound
+from farm.store.boards import list_boards
+from farm.store.tables import BspRow
+
+
+def list_bsps(session: Session) -> list[BspDocument]:
+    return [_document(session, row) for row in session.scalars(select(BspRow).order_by(BspRow.label, BspRow.id))]
+
+
+def label_bsp(session: Session, which: str, label: str) -> BspDocument:
+    """`which` is a board's name, or the start of a fingerprint. Past runs take the new label too."""
+    found = [board.bsp for board in list_boards(session) if board.name == which]
+    found = found or list(session.scalars(select(BspRow).where(BspRow.fingerprint.startswith(which, autoescape=True))))
+    if len(found) != 1:
+        problem = "matches several fingerprints" if found else "is neither a board nor a fingerprint"
+        raise NotFound(f"{which!r} {problem}. See `farm bsp list`.")
+    found[0].label = label
+    return _document(session, found[0])
+
+
+def _document(session: Session, row: BspRow) -> BspDocument:
+    boards = [board.name for board in list_boards(session) if board.bsp_id == row.id]
+    return BspDocument(label=row.label, fingerprint=row.fingerprint, facts=row.facts, boards=boards)

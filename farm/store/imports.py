@@ -1,0 +1,83 @@
+"""Stores runs that were read from logs."""
+
+import secrets
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from farm.boards.catalogue import GENERIC
+from farm.digests import value_digest
+from farm.documents import Judgement, Numbers, Token
+from farm.explaining import Explained, Paste
+from farm.schema import BoardName, Labels, Name
+from farm.store.batches import settle_job
+from farm.store.boards import NOT_ENROLLED
+from farm.store.columns import utcnow
+from farm.store.tables import BoardRow, BspRow, EventRow, JobRow, RepeatRow, RunRow
+from farm.words import DEFAULT_SITE
+
+
+class Import(Paste):
+    board: BoardName
+    bsp: Name
+    labels: Labels = {}
+
+
+def known_board(session: Session, name: str) -> BoardRow | None:
+    return session.scalar(select(BoardRow).filter_by(name=name))
+
+
+def add_import(session: Session, asked: Import, explained: list[Explained], by: Token) -> int:
+    """Importing the same thing again returns the first job, so that no run counts twice."""
+    key = f"import-{value_digest(asked.model_dump())}"
+    if earlier := session.scalar(select(JobRow.id).filter_by(token_id=by.id, idempotency_key=key)):
+        return earlier
+    bsp = session.scalar(select(BspRow).filter_by(label=asked.bsp, fingerprint=None)) or BspRow(
+        label=asked.bsp, facts={}
+    )
+    board = known_board(session, asked.board) or _stand_in(asked, bsp)
+    job = JobRow(name=f"import of {', '.join(log.name for log in asked.logs)}"[:200], state="queued", priority=0)
+    job.labels, job.spec, job.files, job.notes, job.token_id, job.idempotency_key = asked.labels, {}, {}, [], by.id, key
+    session.add_all([bsp, board, job])
+    session.flush()
+    session.add(EventRow(kind="job", job_id=job.id, message="Imported."))
+    for each in explained:
+        _add_run(session, each, job, board, bsp)
+    settle_job(session, job.id)
+    return job.id
+
+
+def _stand_in(asked: Import, bsp: BspRow) -> BoardRow:
+    """A board known only from logs. Like a removed one, it gets its history if it is enrolled later."""
+    board = BoardRow(
+        name=asked.board, owner=secrets.token_hex(6), url="", site=DEFAULT_SITE, bsp=bsp, health=NOT_ENROLLED
+    )
+    board.type, board.probed_at, board.removed_at = (asked.board_type or GENERIC).lower(), utcnow(), utcnow()
+    board.labels, board.host_keys, board.facts, board.inventory = {}, {}, {}, {}
+    return board
+
+
+def _add_run(session: Session, explained: Explained, job: JobRow, board: BoardRow, bsp: BspRow) -> None:
+    run, logged = explained.run, explained.logged
+    settings = run.backend.model_dump(include={"name", "runtime", "unit", "threads", "instances"})
+    row = RunRow(
+        job_id=job.id,
+        board_id=board.id,
+        bsp_id=bsp.id,
+        state=run.state,
+        case=value_digest([run.model.sha256 or run.model.name or secrets.token_hex(), settings])[:16],
+        model_name=run.model.name or "unknown",
+        backend_name=logged.tool,
+        heading=run.model_dump(include={"model", "backend", "imported_from", "role"}),
+        error=run.error.model_dump() if run.error else None,
+        repeats_done=run.repeats,
+        repeats_wanted=run.repeats,
+        numbers=run.model_dump(include=set(Numbers.model_fields)),
+        judgement=run.model_dump(include=set(Judgement.model_fields)),
+        verdict=run.verdict,
+        finished_at=utcnow(),
+    )
+    session.add(row)
+    session.flush()
+    reading = logged.reading.model_dump(exclude_defaults=True)
+    session.add(RepeatRow(run_id=row.id, number=1, reading=reading, conditions={}, stdout=logged.log.text, stderr=""))

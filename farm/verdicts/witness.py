@@ -1,0 +1,93 @@
+"""Evidence of where a run went that does not depend on what the runtime says: interrupts, and CPU time."""
+
+from dataclasses import dataclass, field
+
+from farm.runtimes.reading import Reading
+from farm.verdicts.evidence import Evidence
+from farm.words import Unit
+
+# How many interrupts an inference raises is not known for any of these units, so the bar is low.
+INTERRUPTS_PER_INFERENCE = 0.5
+# A compositor's traffic comes in bursts, which one second of idling may miss.
+IDLE_MARGIN = 3
+IDLE_CORES = 0.3
+BUSY_CORES = 0.7
+
+
+@dataclass
+class Testimony:
+    active: set[Unit] = field(default_factory=set)
+    # Cores that the benchmark kept busy while inferring, at the least and at the most.
+    least_cores: float | None = None
+    most_cores: float | None = None
+    lines: list[str] = field(default_factory=list)
+
+    @property
+    def cpu_was_idle(self) -> bool:
+        return self.most_cores is not None and self.most_cores < IDLE_CORES
+
+    @property
+    def cpu_was_busy(self) -> bool:
+        return self.least_cores is not None and self.least_cores > BUSY_CORES
+
+
+def hear_witnesses(evidence: Evidence) -> Testimony:
+    testimony = Testimony()
+    for unit in evidence.subject.board_type.witnesses:
+        _count_interrupts(evidence, unit, testimony)
+    _weigh_cpu_time(evidence, testimony)
+    return testimony
+
+
+def _count_interrupts(evidence: Evidence, unit: Unit, testimony: Testimony) -> None:
+    idle, repeats = evidence.idle, list(zip(evidence.readings, evidence.conditions, strict=False))
+    if not (idle and idle.seconds and repeats and all(unit in c.interrupts for c in [idle, *evidence.conditions])):
+        if evidence.conditions and evidence.subject.unit == unit:
+            testimony.lines.append(f"The {unit.upper()}'s interrupts could not be counted.")
+        return
+    rate = idle.interrupts[unit] / idle.seconds
+    # In every repeat: one that ran elsewhere spoils the number.
+    if all(
+        conditions.interrupts[unit] - IDLE_MARGIN * rate * (conditions.seconds or 0)
+        >= max(1, INTERRUPTS_PER_INFERENCE * _inferences(reading))
+        for reading, conditions in repeats
+    ):
+        testimony.active.add(unit)
+    raised = sum(conditions.interrupts[unit] for _, conditions in repeats)
+    inferences = sum(_inferences(reading) for reading, _ in repeats)
+    testimony.lines.append(
+        f"The {unit.upper()} raised {raised:,} interrupts for {inferences:,} timed inferences (idle: {rate:.0f}/s)."
+    )
+
+
+def _weigh_cpu_time(evidence: Evidence, testimony: Testimony) -> None:
+    cores = evidence.subject.facts.get("cores", "")
+    bounds = [
+        _cores_used(reading, evidence.conditions[i].own_cpu_seconds if evidence.conditions else None, cores)
+        for i, reading in enumerate(evidence.readings)
+    ]
+    if bounds and None not in bounds:
+        known = [bound for bound in bounds if bound]
+        testimony.least_cores, testimony.most_cores = min(low for low, _ in known), max(high for _, high in known)
+        if testimony.cpu_was_idle:
+            testimony.lines.append(f"The CPU was idle while it inferred: at most {testimony.most_cores:.0%} of a core.")
+        elif testimony.cpu_was_busy:
+            testimony.lines.append(
+                f"It kept the CPU busy while it inferred: at least {testimony.least_cores:.0%} of a core."
+            )
+
+
+def _cores_used(reading: Reading, process_seconds: float | None, cores: str) -> tuple[float, float] | None:
+    if reading.cpu_cores is not None:
+        return reading.cpu_cores, reading.cpu_cores
+    if reading.cpu_share is not None:
+        # A whole percentage of all cores. A log does not say how many there are; few boards have over 16.
+        fewest, most = (int(cores), int(cores)) if cores.isdecimal() else (1, 16)
+        return reading.cpu_share * fewest, (reading.cpu_share + 0.01) * most
+    steady = (reading.summary.mean * _inferences(reading) if reading.summary else sum(reading.samples_ms)) / 1000
+    # The process's CPU time includes loading, so it only bounds the steady phase's from above. A tick is 10 ms.
+    return (0, (process_seconds + 0.02) / steady) if process_seconds is not None and steady else None
+
+
+def _inferences(reading: Reading) -> int:
+    return len(reading.samples_ms) or (reading.summary and reading.summary.count) or 1

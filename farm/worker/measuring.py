@@ -1,0 +1,136 @@
+"""A batch of runs: interleaved timed rounds, then each run's untimed passes, then the verdicts."""
+
+import random
+from dataclasses import replace
+from shlex import quote
+
+from farm.boards.board import Board
+from farm.boards.conditions import Conditions
+from farm.errors import BoardLost, CannotRun
+from farm.jobs.run_spec import RunSpec
+from farm.jobs.stored_model import TOOL_FILE
+from farm.runtimes.harness import Launch, RepeatOutput
+from farm.runtimes.native import NativeHarness
+from farm.runtimes.reading import Reading, RunError
+from farm.runtimes.routing import harness_for, read_output
+from farm.store import progress
+from farm.store.batches import end_run, open_runs
+from farm.store.tables import RunRow
+from farm.worker.remote_agent import Interrupted, SettingRefused
+from farm.worker.results import conclude_batch, conclude_failure
+from farm.worker.steps import ActiveRun, Step, activate
+from farm.worker.survey import describe_tools
+from farm.worker.visit import Executed, Visit
+
+LOSSES_TO_BLAME_THE_RUN = 2
+IDLE = Launch(["sleep", "1"], {})
+NOTHING = Executed(RepeatOutput(1, "", ""), Conditions())
+
+
+def measure_batch(visit: Visit) -> None:
+    with visit.holding() as held:
+        if not progress.bind_to_bsp(held):
+            return
+        specs = {row.id: RunSpec.model_validate(row.spec) for row in open_runs(held.session, held.batch)}
+    runs = _start_runs(visit, specs, _with_pushed_tools(visit, list(specs.values())))
+    steps = [step for run in runs for step in run.steps]
+    visit.stage({name: bundle for step in steps for name, bundle in step.bundles.items()})
+    with visit.working({"idle": IDLE} | {step.name: step.launch for step in steps}):
+        _idle_baseline(visit, runs)
+        _rounds(visit, runs)
+        for run in runs:
+            _passes(visit, run)
+    conclude_batch(visit)
+
+
+def _with_pushed_tools(visit: Visit, specs: list[RunSpec]) -> Board:
+    """A pushed tool's flags can be asked for only once it is on the board."""
+    pushed = {
+        spec.backend.tool.sha256: (harness, spec.backend.tool)
+        for spec in specs
+        if spec.backend.tool and isinstance(harness := harness_for(spec.backend), NativeHarness)
+    }
+    if not pushed:
+        return visit.board
+    visit.stage({f"the tool [{key[:8]}]": bundle for key, (_, bundle) in pushed.items()})
+    places = {key: (h, quote(f"{visit.cache.path(bundle)}/{TOOL_FILE}")) for key, (h, bundle) in pushed.items()}
+    inventory = visit.board.inventory
+    tools = inventory.tools | describe_tools(visit.transport, places)
+    return replace(visit.board, inventory=inventory.model_copy(update={"tools": tools}))
+
+
+def _start_runs(visit: Visit, specs: dict[int, RunSpec], board: Board) -> list[ActiveRun]:
+    runs = []
+    with visit.holding() as held:
+        for row in open_runs(held.session, held.batch):
+            try:
+                runs.append(run := activate(row.id, specs[row.id], board, visit))
+                run.repeats_done = row.repeats_done
+                progress.start_run(row, run.route, run.timing.launch, run.timing.setup.places)
+            except CannotRun as reason:
+                end_run(row, "skipped", reason=str(reason))
+    return runs
+
+
+def _idle_baseline(visit: Visit, runs: list[ActiveRun]) -> None:
+    """How often the units interrupt when nothing of ours runs."""
+    watched = [run for run in runs if run.spec.backend.unit != "cpu" or run.spec.backend.harness == "command"]
+    if watched and visit.board.type.witnesses:
+        idle = visit.execute("idle", IDLE, timeout=30)
+        with visit.holding() as held:
+            for run in watched:
+                progress.add_pass(held, run.id, "idle", idle.output, Reading(), idle.conditions)
+
+
+def _rounds(visit: Visit, runs: list[ActiveRun]) -> None:
+    """Round 1 of every run, then round 2, each in a new order: drift then hits all runs alike."""
+    while going := [run for run in runs if run.wants_more]:
+        behind = min(run.repeats_done for run in going)
+        this_round = [run for run in going if run.repeats_done == behind]
+        for run in random.sample(this_round, len(this_round)):
+            _repeat(visit, run)
+        if any(run.wants_more for run in runs) and visit.queue.outranked(visit.lease, visit.priority):
+            raise Interrupted("Yielded the board to a job of higher priority.")
+
+
+def _repeat(visit: Visit, run: ActiveRun) -> None:
+    executed, reading = _execute(visit, run, run.timing)
+    with visit.holding() as held:
+        row = progress.add_repeat(held, run.id, executed.output, reading, executed.conditions)
+        if reading.error:
+            conclude_failure(held, row, reading.error, visit.board)
+    run.repeats_done, run.failed = row.repeats_done, reading.error is not None
+
+
+def _passes(visit: Visit, run: ActiveRun) -> None:
+    """A pass that fails takes away evidence, not the run."""
+    for step in [] if run.failed else run.passes:
+        executed, reading = _execute(visit, run, step)
+        with visit.holding() as held:
+            progress.add_pass(held, run.id, step.setup.purpose, executed.output, reading, executed.conditions)
+    if run.no_reference and not run.failed:
+        reading = Reading(error=RunError(fault="job", message=run.no_reference))
+        with visit.holding() as held:
+            progress.add_pass(held, run.id, "reference", NOTHING.output, reading, NOTHING.conditions)
+
+
+def _execute(visit: Visit, run: ActiveRun, step: Step) -> tuple[Executed, Reading]:
+    try:
+        executed = visit.execute(step.name, step.launch, run.spec.measure.timeout)
+    except SettingRefused as refusal:
+        message = f"The unit could not be selected: {refusal} Setting properties needs root: run `adb root`."
+        return NOTHING, Reading(error=RunError(fault="lab", phase="settings", message=message))
+    except BoardLost as error:
+        _count_loss(visit, run, error)
+        raise
+    return executed, read_output(step.setup, executed.output)
+
+
+def _count_loss(visit: Visit, run: ActiveRun, error: BoardLost) -> None:
+    with visit.holding() as held:
+        row = held.session.get_one(RunRow, run.id)
+        row.board_losses += 1
+        if row.board_losses >= LOSSES_TO_BLAME_THE_RUN:
+            message = f"The board went down twice during this run, which may be what takes it down. {error}"
+            conclude_failure(held, row, RunError(fault="job", phase="board", message=message), visit.board)
+            held.batch.failed_attempts = 0

@@ -1,0 +1,85 @@
+"""Settles the processes of a run for the board as it is now: its timed repeat, and its untimed passes."""
+
+from dataclasses import dataclass, field, replace
+
+from farm.boards.board import Board
+from farm.boards.board_type import Route
+from farm.errors import CannotRun
+from farm.jobs.run_spec import RunSpec
+from farm.models.bundle import Bundle
+from farm.runtimes.harness import Launch, Places, Setup
+from farm.runtimes.routing import artifacts_for, find_route, harness_for, set_up
+from farm.words import Purpose
+from farm.worker.visit import Visit
+
+
+@dataclass(frozen=True)
+class Step:
+    # Of its folder on the board.
+    name: str
+    setup: Setup
+    launch: Launch
+    # By what to call them in the job's log.
+    bundles: dict[str, Bundle]
+
+
+@dataclass
+class ActiveRun:
+    id: int
+    route: Route
+    timing: Step
+    passes: list[Step] = field(default_factory=list)
+    # Why the reference cannot be computed on this board.
+    no_reference: str | None = None
+    repeats_done: int = 0
+    failed: bool = False
+
+    @property
+    def spec(self) -> RunSpec:
+        return self.timing.setup.spec
+
+    @property
+    def steps(self) -> list[Step]:
+        return [self.timing, *self.passes]
+
+    @property
+    def wants_more(self) -> bool:
+        return not self.failed and self.repeats_done < self.spec.measure.repeats
+
+
+def activate(run_id: int, spec: RunSpec, board: Board, visit: Visit) -> ActiveRun:
+    """Raises `CannotRun`: the board may have changed since the job was planned."""
+    route = find_route(spec, board)
+    run = ActiveRun(run_id, route, _step(str(run_id), "timing", spec, route, board, visit))
+    purposes = [each for each in harness_for(spec.backend).passes if each != "profile" or spec.measure.profile]
+    run.passes = [_step(f"{run_id}-{purpose}", purpose, spec, route, board, visit) for purpose in purposes]
+    if spec.reference and "outputs" in purposes:
+        try:
+            on_cpu = find_route(spec.reference, board)
+            run.passes.append(_step(f"{run_id}-reference", "reference", spec.reference, on_cpu, board, visit))
+        except CannotRun as reason:
+            run.no_reference = str(reason)
+    return run
+
+
+def _step(name: str, purpose: Purpose, spec: RunSpec, route: Route, board: Board, visit: Visit) -> Step:
+    model = spec.model
+    parts = {"graph": model.graph, "inputs": model.inputs, "artifacts": artifacts_for(spec, route, board)}
+    bundles = {part: bundle for part, bundle in (parts | {"tool": spec.backend.tool}).items() if bundle}
+    folders = {part: visit.cache.path(bundle) for part, bundle in bundles.items()}
+    places = Places(agent=visit.agent.agent_folder, run=visit.agent.run_folder(name), **folders)
+    setup = replace(set_up(spec, route, board, places), purpose=purpose)
+    launch = harness_for(spec.backend).launch(setup)
+    return Step(
+        name,
+        setup,
+        replace(launch, files=launch.files | _files_for_the_agent(spec, route)),
+        {f"the {part} of {model.name} [{bundle.sha256[:8]}]": bundle for part, bundle in bundles.items()},
+    )
+
+
+def _files_for_the_agent(spec: RunSpec, route: Route) -> dict[str, bytes]:
+    """In the forms that agent.sh and settings.sh read."""
+    settings = "".join(f"{name} ,{','.join(values)}, {values[0]}\n" for name, values in route.properties.items())
+    files = {"settings": settings.encode()} if settings else {}
+    return files | ({"watch-kernel": b""} if spec.backend.unit != "cpu" else {})
