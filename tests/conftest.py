@@ -8,12 +8,12 @@ from playwright.sync_api import sync_playwright
 
 from farm.store.database import Database
 from tests.lab import models, services
+from tests.lab.android import adb_server
 from tests.lab.farms import Farm
 from tests.lab.needs import program
 from tests.lab.old_python import old_python
 from tests.lab.openssh import OpenSshBoard, make_key
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
 
@@ -52,6 +52,15 @@ def key(tmp_path_factory):
 def ssh_board(tmp_path, key):
     with OpenSshBoard(tmp_path / "board", key) as board:
         yield board
+
+
+@pytest.fixture(scope="module")
+def adb(tmp_path_factory):
+    """Ask for it before `farm`, whose worker must find this server and no other."""
+    with adb_server(tmp_path_factory.mktemp("adb")) as variables, pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 from farm.outcome import exit_code
 from farm.resources import AGENT
 from tests.lab import models
-from tests.lab.farms import job_for
+from tests.lab.farms import codes, job_for
 from tests.lab.openssh import OpenSshBoard
 
 
@@ -144,6 +144,12 @@ def test_a_runtime_that_fails_to_import(farm, board, conv, tmp_path):
 
 def test_a_provider_that_is_absent_is_a_fallback(farm, board, conv):
     job = farm.run(job_for("new", conv, backend={"unit": "npu", "provider": "VSINPUExecutionProvider"}))
-    (run,) = job["runs"]
+    run, control = job["runs"]
     assert (run["verdict"], run["placement"]["observed"], run["placement"]["offload"]) == ("fallback", "cpu", "none")
-    assert exit_code(job) == 3
+    assert ({"cpu-fallback", "provider-missing"} <= codes(run), control["verdict"], exit_code(job)) == (
+        True,
+        "verified",
+        3,
+    )
+    (on_cpu,) = farm.run(job_for("new", conv, backend={"provider": "acl"}))["runs"]
+    assert (on_cpu["verdict"], "provider-missing" in codes(on_cpu)) == ("fallback", True)

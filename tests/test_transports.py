@@ -9,18 +9,25 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from farm.errors import BadInput, BoardLost, LabError
+from farm.transports.adb import AdbTransport
 from farm.transports.address import parse_address
 from farm.transports.local import LocalTransport
+from tests.lab.android import AndroidBoard
 from tests.lab.busybox import BusyBoxBoard
 from tests.lab.openssh import OpenSshBoard
 from tests.lab.reaching import transport_to
 
 
-@pytest.fixture(scope="module", params=["local", "openssh", "dropbear"])
+@pytest.fixture(scope="module", params=["local", "openssh", "dropbear", "adb"])
 def transport(request, tmp_path_factory, key):
     folder = tmp_path_factory.mktemp("transport") / "board"
     if request.param == "local":
         yield LocalTransport()
+        return
+    if request.param == "adb":
+        request.getfixturevalue("adb")
+        with AndroidBoard(folder) as board:
+            yield AdbTransport(parse_address(board.url))
         return
     boards = {"openssh": lambda: OpenSshBoard(folder, key), "dropbear": lambda: BusyBoxBoard(folder)}
     with boards[request.param]() as board, contextlib.closing(transport_to(board)) as opened:
@@ -102,6 +109,8 @@ def test_a_local_board_sees_none_of_the_farms_secrets(monkeypatch):
         ("ssh://root@evk:2222", ("ssh", "evk", "root", 2222, None)),
         (" SSH://Lab-Alias/data/my%20farm/ ", ("ssh", "Lab-Alias", None, None, "/data/my farm")),
         ("ssh://root@[::1]", ("ssh", "::1", "root", None, None)),
+        ("adb://0A1b2C", ("adb", "0A1b2C", None, None, None)),
+        ("adb://10.0.0.7:5555", ("adb", "10.0.0.7:5555", None, 5555, None)),
         ("local://", ("local", "", None, None, None)),
     ],
 )

@@ -17,12 +17,15 @@ FATAL = (
 CAUSE = FATAL.partition("|")[2]
 ASKING = (
     (r"External delegate path: \[([^\]]+)\]|--external_delegate_path[= ](\S+)", None),
-    (r"[Uu]se[ _]?(?:NNAPI|nnapi) ?[:=] ?\[?(?:1|true)|NNAPI delegate (?:is|created)|Applied NNAPI|--nnapi=", "nnapi"),
-    (r"[Uu]se[ _]?(?:VX|vx)delegate ?[:=] ?\[?(?:1|true)|Vx [Dd]elegate|Applied VX", "vx"),
-    (r"[Uu]se[ _]gpu ?[:=] ?\[?(?:1|true)|GPU delegate created", "gpu"),
+    (
+        r"[Uu]se[ _]?(?:NNAPI|nnapi) ?[:=] ?\[?(?:1|true)|NNAPI delegate (?:is|created)|[Aa]pplied NNAPI|--nnapi=",
+        "nnapi",
+    ),
+    (r"[Uu]se[ _]?(?:VX|vx)delegate ?[:=] ?\[?(?:1|true)|Vx [Dd]elegate|[Aa]pplied VX", "vx"),
+    (r"[Uu]se[ _]gpu ?[:=] ?\[?(?:1|true)|GPU delegate created|[Aa]pplied GPU", "gpu"),
     (r"EthosuDelegate", "ethosu"),
     (r"NeutronDelegate", "neutron"),
-    (r"EXTERNAL delegate", "external"),
+    (r"EXTERNAL delegate|(?:[Aa]pplied|Though) (?!(?i:xnnpack))\w+ delegate", "external"),
 )
 US = 0.001
 

@@ -88,7 +88,7 @@ def _placements(log: Log) -> tuple[list[Operator], dict[str, int]]:
             operators += [Operator(name=name, type=kind, provider=placed[1]) for kind, name in nodes]
         elif placed := re.search(rf"All nodes have been placed on {NAME}", line):
             counts[placed[1]] = 0
-        elif listing and (node := re.search(r"(?:^|\] ) +(\w{1,100}) \(([^()]{0,200})\)$", line)):
+        elif listing and (node := re.search(r"(?:^|\] +)(\w{1,100}) \(([^()]{0,200})\)$", line)):
             operators.append(Operator(name=node[2], type=node[1], provider=listing))
         else:
             listing = None

@@ -24,7 +24,7 @@ class Log:
 
     @classmethod
     def from_text(cls, text: str) -> "Log":
-        return cls([PREFIX.sub("", line, count=1).rstrip() for line in _lines(text)])
+        return cls([PREFIX.sub("", line.lstrip(), count=1).strip() for line in _lines(text)])
 
     @property
     def text(self) -> str:

@@ -62,7 +62,7 @@ TIDL = Tool(
     "TIDL",
     recognise=r"Offloaded Nodes -|umber of subgraphs ?:|TIDL_RT_OVX|libtidl_|Inference Time Per Image|Completed_Model"
     r"|VX_ZONE_|\| *C7x *\||TIDL Compute|Network version - 0x|artifacts_folder",
-    opening=r"^tidl_tools_path|Running_Model|libtidl_onnxrt_EP loaded|Offloaded Nodes -|nodes delegated out of",
+    opening=r"^tidl_tools_path|Running_Model|libtidl_onnxrt_EP loaded|Offloaded Nodes -|umber of subgraphs ?:",
     body=r"Inference Time Per Image|Completed_Model|TIDL_RT_OVX: ERROR",
     result=r"Inference Time Per Image|Completed_Model",
     parse=parse_tidl,

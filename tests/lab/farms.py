@@ -51,7 +51,9 @@ class Farm(Daemon):
         assert done.returncode == exit_code, done.stdout + done.stderr
         return json.loads(done.stdout)
 
-    def enrol(self, name, board, python=sys.executable, **options):
+    def enrol(self, name, board, python=None, **options):
+        """A board that sees this machine's files uses this Python, unless told otherwise."""
+        python = python or (None if hasattr(board, "root") else sys.executable)
         return self.client.add_board(name, board.url, key=board.key, python=python, **options)
 
     def run(self, job):
@@ -59,6 +61,10 @@ class Farm(Daemon):
 
     def log_of(self, job):
         return "\n".join(event["message"] for event in self.client.events(job["id"]))
+
+
+def codes(run):
+    return {finding["code"] for finding in run["findings"]}
 
 
 def job_for(boards, model, runtime="onnxruntime", backend=None, measure=None, **rest):

@@ -1,10 +1,13 @@
 """Small real models, written on the spot."""
 
+from types import SimpleNamespace
+
 import flatbuffers
 import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as schema
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.quantization import quantize_static
 
 FLOAT, INT64 = TensorProto.FLOAT, TensorProto.INT64
 value = helper.make_tensor_value_info
@@ -29,6 +32,13 @@ def conv_onnx(path, shape=(1, 8, 32, 32), seed=0, between="Relu", **options):
     ]
     kernels = [weights("w1", 8, 8, 3, 3, seed=seed), weights("w2", 8, 8, 3, 3, seed=seed + 1)]
     return save_onnx(path, nodes, [value("x", FLOAT, shape)], [value("y", FLOAT, shape)], kernels, **options)
+
+
+def quantised_onnx(path, source, calibration=1.0):
+    """Calibrated on values up to `calibration`. Far below 1, it clips real inputs and loses its accuracy."""
+    images = iter([{"x": np.random.default_rng(0).random((1, 8, 32, 32), np.float32) * calibration}])
+    quantize_static(source, path, SimpleNamespace(get_next=lambda: next(images, None)))
+    return path
 
 
 def tokens_onnx(path):
@@ -68,6 +78,7 @@ def conv_tflite(path, operators=("CONV_2D", "CONV_2D"), int8=False, signature=No
     shape, random = [1, 16, 16, 8], np.random.default_rng(0)
     graph = _make(schema.SubGraphT, tensors=[], operators=[])
     model = _make(schema.ModelT, version=3, subgraphs=[graph], buffers=[schema.BufferT()], operatorCodes=[])
+    model.description = "int8" if int8 else "float"
 
     def tensor(dims, values=None, dtype="int8" if int8 else "float32", scale=0.05):
         data = None if values is None else np.frombuffer(values.astype(dtype).tobytes(), np.uint8)

@@ -1,0 +1,44 @@
+"""The stand-in hardware of a lab board, as /etc/standin.json describes it. It runs on the board."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+CONFIG = json.loads(Path("/etc/standin.json").read_text())
+ROWS = {"npu": r"45 Level|mbox-c71-0", "gpu": r"35 Level"}
+WATCHED = ("USE_GPU", "VIV_", "TIDL_", "SOC", "ORT_DISABLE")
+
+
+def version():
+    return tuple(int(part) for part in CONFIG[Path(sys.argv[0]).name].split(".")[:2])
+
+
+def note(**call):
+    """Keeps what the board was asked, for tests to look at."""
+    env = {name: value for name, value in os.environ.items() if name.startswith(WATCHED)}
+    with Path("/tmp/calls").open("a") as calls:
+        calls.write(json.dumps({"env": env, **call}) + "\n")
+
+
+def vivante_unit():
+    """The driver alone reads the switch: a property on Android, and a variable elsewhere."""
+    switch = Path("/properties/vendor.USE_GPU_INFERENCE")
+    wanted = switch.read_text().strip() if switch.exists() else os.environ.get("USE_GPU_INFERENCE")
+    return "gpu" if wanted == "1" and not CONFIG.get("ignores_the_gpu_switch") else "npu"
+
+
+def raise_interrupts(unit, count):
+    table = Path("/proc/interrupts")
+    if unit in ROWS and table.exists() and not CONFIG.get("silent"):
+        row = rf"(?m)^( *\d+: +)(\d+)(?=.*(?:{ROWS[unit]}))"
+        table.write_text(re.sub(row, lambda found: f"{found[1]}{int(found[2]) + count}", table.read_text()))
+
+
+def latency_ms(unit, model):
+    """This NPU is slow on float models. Test models say in their bytes whether they are quantised."""
+    content = Path(model).read_bytes()
+    quantised = b"QuantizeLinear" in content or b"int8" in content
+    speeds = {"cpu": 56.9481, "gpu": 163.347, "npu": 2.526 if quantised else 420.121}
+    return speeds[unit]
