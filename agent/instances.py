@@ -15,6 +15,7 @@ from typing import Any
 from agent.emulation import emulation_signs
 from agent.failure import describe_failure, enter_phase
 from agent.inputs import make_samples
+from agent.pinning import allot, numa_nodes, pin
 from agent.sessions import Spec, runtime_module
 from agent.timing import Barrier, inferences_per_second, time_instance
 
@@ -37,6 +38,8 @@ def measure(spec: Spec) -> dict[str, Any]:
         **processes[0]["runtime"],
         "emulation": emulation_signs(),
         "phases_ms": phases,
+        "affinity": sorted(process["cores"] for process in processes if "cores" in process),
+        "missed_deadlines": sum(instance["missed"] for instance in instances) if spec["rate"] else None,
         "ddr_mb": traffic[len(traffic) // 2] if traffic else None,
         "cpu_cores": max(instance["cpu_cores"] for instance in instances),
         "init_ms": max(process["init_ms"] for process in processes),
@@ -86,13 +89,15 @@ def _run_process(spec: Spec, barrier: Barrier, indexes: list[int]) -> dict[str, 
 
 def _fork_instances(spec: Spec, barrier: Barrier) -> list[dict[str, Any]]:
     """Every instance's result, or the first failure alone. The agent's shell kills those left waiting."""
-    reports = {}
+    reports, shares = {}, allot(numa_nodes(), spec["instances"], spec["threads"])
     for index in range(spec["instances"]):
         report = Path(f"instance-{index}.json")
         pid = os.fork()
         if pid == 0:
             try:
-                result = _run_process(spec, barrier, [index])
+                # Before the runtime is imported, so that every thread of it inherits the cores.
+                pin(shares[index])
+                result = {**_run_process(spec, barrier, [index]), "cores": sorted(os.sched_getaffinity(0))}
             except Exception as error:
                 result = {"error": describe_failure(error)}
             report.write_text(json.dumps(result), encoding="utf-8")

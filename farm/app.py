@@ -8,7 +8,7 @@ from sqlalchemy import select
 from werkzeug.routing import IntegerConverter, Map
 
 from farm import __version__
-from farm.api import blobs, boards, evidence, jobs, tokens
+from farm.api import answers, blobs, boards, evidence, jobs, tokens
 from farm.api.openapi import complete_document
 from farm.api.problems import register_problems
 from farm.controller import Controller
@@ -56,7 +56,7 @@ def create_app(controller: Controller) -> APIFlask:
         SESSION_COOKIE_SECURE=controller.settings.secure_cookies,
         PERMANENT_SESSION_LIFETIME=timedelta(days=30),
     )
-    for module in (jobs, boards, evidence, blobs, tokens):
+    for module in (jobs, boards, evidence, answers, blobs, tokens):
         app.register_blueprint(module.routes, url_prefix=API)
     app.spec_processor(complete_document)
     register_pages(app)

@@ -1,5 +1,6 @@
 """The public Python client. Its methods return the API's JSON as dicts, and raise `farm.errors.FarmError`."""
 
+import io
 import itertools
 import json
 import os
@@ -7,7 +8,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -17,6 +18,9 @@ from farm.digests import file_digest
 from farm.home import farm_home, read_server_file
 from farm.limits import JOB_FILE_BYTES, MIB
 from farm.words import OPEN_STATES, Json, Scope
+
+if TYPE_CHECKING:
+    import pandas
 
 # A job file's path, or its content.
 JobSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -159,6 +163,41 @@ class Client:
         """An address that logs a browser in with this client's token, once."""
         return f"{self.url}{self._call('POST', '/login-links')['path']}"
 
+    def gate(self, job_id: int, gate: Mapping[str, Any] | None = None) -> Json:
+        """Judges a finished job by its own gate, or by `gate`, which has the form of a job file's."""
+        path = f"/jobs/{job_id:d}/gate"
+        return self._call("POST", path, json=dict(gate)) if gate else self._call("GET", path)
+
+    def noise(self, job_id: int) -> Json:
+        return self._call("GET", f"/jobs/{job_id:d}/noise")
+
+    def tuning(self, job_id: int) -> Json:
+        return self._call("GET", f"/jobs/{job_id:d}/tuning")
+
+    def compare(self, **question: Any) -> Json:
+        """`runs=[a, b]`; or `across` and `reference`, with the filters `model`, `backend`, `board`, `bsp` and `job`."""
+        return self._call("POST", "/comparisons", json=question)
+
+    def history(self, run_id: int) -> Json:
+        return self._call("GET", f"/runs/{run_id:d}/history")
+
+    def export(self, file_format: str = "csv", *, samples: bool = False, **filters: Any) -> bytes:
+        return b"".join(self._stream("POST", "/exports", json={"format": file_format, "samples": samples, **filters}))
+
+    def frame(self, *, samples: bool = False, **filters: Any) -> "pandas.DataFrame":
+        """Runs, or raw samples. `farm.frames.to_frame` does the same for any other answer."""
+        import pandas
+
+        return pandas.read_parquet(io.BytesIO(self.export("parquet", samples=samples, **filters)))
+
+    def promote(self, name: str, job_id: int, why: str, **only: Any) -> Json:
+        """`only` may hold `model`, `backend` and `admit`."""
+        return self._call("POST", "/baselines", json={"name": name, "job": job_id, "why": why, **only})
+
+    def baselines(self, name: str | None = None) -> list[Json]:
+        """Each name's present baseline, or the history of `name`."""
+        return list(self._call("GET", "/baselines", params=_given(name=name))["baselines"])
+
     def bsps(self) -> list[Json]:
         return list(self._call("GET", "/bsps")["bsps"])
 
@@ -170,7 +209,7 @@ class Client:
         return self._call("POST", "/imports", json={"logs": list(logs), "board": board, "bsp": bsp, **details})
 
     def save_bundle(self, run_id: int, target: str | os.PathLike[str], *, with_model: bool = False) -> None:
-        chunks = self._stream(f"/runs/{run_id:d}/bundle", {"with_model": with_model})
+        chunks = self._stream("GET", f"/runs/{run_id:d}/bundle", params={"with_model": with_model})
         # A refusal comes with the first chunk, before any file is touched.
         first = next(chunks)
         with Path(target).open("wb") as file:
@@ -182,11 +221,11 @@ class Client:
         return sha256
 
     def download(self, sha256: str) -> Iterator[bytes]:
-        return self._stream(f"/blobs/{quote(sha256, safe='')}", {})
+        return self._stream("GET", f"/blobs/{quote(sha256, safe='')}")
 
-    def _stream(self, path: str, params: Json) -> Iterator[bytes]:
+    def _stream(self, method: str, path: str, **request: Any) -> Iterator[bytes]:
         try:
-            with self._http.stream("GET", path, params=params) as response:
+            with self._http.stream(method, path, **request) as response:
                 self._check(response)
                 yield from response.iter_bytes(MIB)
         except httpx.HTTPError as error:

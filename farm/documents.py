@@ -71,6 +71,8 @@ class RunConditions(Document):
     governor: str | None = None
     # Cores that other processes kept busy.
     other_load: float | None = None
+    # From the start of the repeat that throttled soonest.
+    time_to_throttle_s: float | None = None
 
 
 class Numbers(Document):
@@ -89,6 +91,10 @@ class Numbers(Document):
     phases_ms: dict[str, Latency] = {}
     # Per inference.
     ddr_mb: float | None = None
+    # Of a paced run: frames that were late or dropped.
+    missed_deadlines: int | None = None
+    # Within a repeat: the change from the first tenth of its samples to the last.
+    drift: float | None = None
     conditions: RunConditions = RunConditions()
 
 
@@ -127,6 +133,7 @@ class BackendRef(Document):
 class RunHeading(Document):
     id: int | None = None
     job: int | None = None
+    batch: int | None = None
     state: RunState
     role: Role = "asked"
     # The vendor's tool, if the run was read from its log rather than measured by the farm.

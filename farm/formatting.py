@@ -1,7 +1,7 @@
 """Numbers and settings as people read them, the same in the terminal and on a page."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +14,14 @@ def figure(value: float | None) -> str:
         return UNKNOWN
     decimals = 2 - math.floor(math.log10(abs(value))) if value else 0
     return f"{value:,.{max(decimals, 0)}f}"
+
+
+def percent(change: float | None) -> str:
+    return UNKNOWN if change is None else f"{change:+.1%}"
+
+
+def interval(bounds: Sequence[float] | None) -> str:
+    return f"{percent(bounds[0])} to {percent(bounds[1])}" if bounds else UNKNOWN
 
 
 def size(count: float) -> str:

@@ -16,3 +16,12 @@ def exit_code(job: Mapping[str, Any]) -> int:
         return LAB_FAILED
     unranked = any(run["verdict"] not in (*RANKED_VERDICTS, None) and run["role"] == "asked" for run in job["runs"])
     return INCONCLUSIVE if unranked or job["ran_nowhere"] or job["state"] == "cancelled" else 0
+
+
+def gate_exit_code(result: Mapping[str, Any]) -> int:
+    if result["outcome"] == "regression":
+        return JOB_FAILED
+    # A gate that passes with an unverified run has admitted it.
+    admitted = {cell[side]["id"] for cell in result["cells"] for side in ("baseline", "candidate") if cell[side]}
+    others = [run for run in result["job"]["runs"] if run["error"] or run["id"] not in admitted]
+    return exit_code({**result["job"], "runs": others}) or (0 if result["outcome"] == "pass" else INCONCLUSIVE)

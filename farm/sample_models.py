@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -39,6 +40,16 @@ def write_demo_models(folder: Path) -> dict[str, Path]:
     finally:
         logging.disable(logging.NOTSET)
     return {path.stem: path for path in (float_path, int8_path)}
+
+
+def write_sample_model(folder: Path, board: Mapping[str, Any]) -> Path:
+    """One that this board has a runtime for: the demo's float network if it can run ONNX."""
+    inventory, tiny = board["inventory"], write_tiny_models(folder)
+    has = {name for name, found in inventory["runtimes"].items() if found["version"]} | set(inventory["tools"])
+    if not has & {"onnxruntime", "onnxruntime_perf_test"}:
+        return tiny["doctor-tflite" if has & {"tflite", "benchmark_model"} else "doctor-param"]
+    onnx.save(_network(np.random.default_rng(0), IMAGE, LAYERS, opset=11), folder / "convnet.onnx")
+    return folder / "convnet.onnx"
 
 
 def write_tiny_models(folder: Path) -> dict[str, Path]:

@@ -12,6 +12,7 @@ from farm.jobs.files import Upload, UploadedFiles
 from farm.jobs.plan import Plan, plan_job
 from farm.jobs.privileges import needs_exec
 from farm.jobs.spec import JobSpec
+from farm.store.baselines import baseline_specs
 from farm.store.boards import board_of, list_boards
 from farm.store.jobs import add_job, find_repeated, ran_nowhere
 from farm.store.runs import heading_of
@@ -84,8 +85,15 @@ def _earlier(controller: Controller, job: JobRow) -> int | None:
 def _plan(controller: Controller, submission: Submission) -> tuple[Plan, dict[str, BoardRow]]:
     with controller.database.read() as session:
         rows = {row.name: row for row in list_boards(session)}
+        gate = submission.spec.gate
+        name = gate.baseline.stored if gate and gate.baseline else None
+        stored = baseline_specs(session, name) if name else []
     boards = [board_of(row, controller.catalogue) for row in rows.values()]
-    plan = plan_job(submission.spec, UploadedFiles(submission.uploads), boards)
+    plan = plan_job(submission.spec, UploadedFiles(submission.uploads), boards, stored)
+    if name and not stored:
+        plan.notes.append(
+            f"There is no baseline {name!r} yet. Make one: `farm baseline promote NAME --job ID --why ...`."
+        )
     if reasons := needs_exec(submission.spec, (board for board in boards if board.name in plan.board_names)):
         require_scope(submission.token, "exec", f"Using {', '.join(dict.fromkeys(reasons))}")
     return plan, rows

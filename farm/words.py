@@ -15,8 +15,8 @@ JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 RunState = Literal["queued", "running", "done", "failed", "cancelled", "skipped"]
 Verdict = Literal["wrong-output", "emulated", "fallback", "unverified", "partial", "verified"]
 Offload = Literal["full", "partial", "none"]
-# Why a run exists: the job asked for it, or it is the CPU control of an accelerator run.
-Role = Literal["asked", "control"]
+# Why a run exists: the job asked for it, it is an accelerator run's CPU control, or a gate's stored baseline.
+Role = Literal["asked", "control", "baseline"]
 # What a process on the board is for. Only `timing` gives latencies.
 Purpose = Literal["timing", "profile", "outputs", "reference", "idle"]
 Metric = Literal["cosine", "top1", "abs_error"]

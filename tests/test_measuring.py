@@ -63,10 +63,12 @@ def test_each_runtime_keeps_the_phases_apart(farm, name, conv, tmp_path):
 
 
 def test_instances_as_threads_and_as_processes(farm, name, conv):
-    sweep = {"instances": 3, "concurrency": ["threads", "processes"]}
+    sweep = {"instances": 2, "concurrency": ["threads", "processes"]}
     threads, processes = farm.run(job_for(name, conv, backend=sweep, measure={"repeats": 1}))["runs"]
-    assert (threads["samples"], processes["samples"]) == (30, 30)
-    assert processes["peak_memory_mb"] > 2 * threads["peak_memory_mb"]
+    first, second = farm.client.run(processes["id"])["repeat_details"][0]["reading"]["affinity"]
+    assert (len(first), len(second), first != second) == (1, 1, True)
+    assert (threads["samples"], processes["samples"]) == (20, 20)
+    assert processes["peak_memory_mb"] > 1.5 * threads["peak_memory_mb"]
 
 
 def test_external_weights_and_a_resized_batch(farm, name, tmp_path):

@@ -32,7 +32,7 @@ def wait_for_a_repeat(farm, job):
 
 
 def test_repeats_are_interleaved_and_files_are_pushed_once(farm, name, conv):
-    job = farm.run(job_for(name, conv, backend={"threads": [1, 2, 3]}, measure={"repeats": 3}))
+    job = farm.run(job_for(name, conv, backend={"threads": [0, 1, 2]}, measure={"repeats": 3}))
     order = sorted((repeat["finished_at"], repeat["number"]) for run in job["runs"] for repeat in repeats_of(farm, run))
     assert [number for _, number in order] == [1, 1, 1, 2, 2, 2, 3, 3, 3]
     assert farm.log_of(job).count("Pushing") == 1

@@ -38,9 +38,17 @@ stop_own_repeat() {
     done
 }
 
+# For a supervisor that was killed before it could restore the settings.
+restore_if_free() {
+    [ -f "$journal" ] && take_lock "$work" 0 || return 0
+    restore_settings
+    drop_lock
+}
+
 begin() {
     mkdir -p "$work" && echo "$token" >"$work/holder" || exit 1
     stop_own_repeat
+    restore_if_free
     rm -rf "$work/repeats" "$work/runs"
     mkdir "$work/repeats" "$work/runs"
 }
@@ -53,8 +61,26 @@ stop() {
 
 end() {
     holds_lease && stop
+    restore_if_free
     { read -r holder <"$work/holder"; } 2>/dev/null
     [ "$holder" != "stopped-$token" ] || rm -rf "$work/repeats" "$work/runs"
+}
+
+# cool_down MILLIDEGREES SECONDS
+cool_down() {
+    left=$2
+    while holds_lease; do
+        hottest=
+        for zone in /sys/class/thermal/thermal_zone*/temp /sys/class/hwmon/hwmon*/temp1_input; do
+            { read -r degrees <"$zone"; } 2>/dev/null && [ "$degrees" -gt "${hottest:-0}" ] && hottest=$degrees
+        done
+        [ -n "$hottest" ] || { echo "It has no temperature sensor to cool by." >&2; return 1; }
+        [ "$hottest" -lt "$1" ] && return 0
+        [ "$left" -gt 0 ] || { echo "It was still at $((hottest / 1000)) C after $2 s of cooling." >&2; return 1; }
+        left=$((left - 1))
+        sleep 1
+    done
+    return 1
 }
 
 # run_command RUN_FOLDER SECONDS: sets $status.
@@ -81,14 +107,16 @@ run_command() {
 # supervise FOLDER RUN SECONDS, in a session of its own.
 supervise() {
     cd "$1" && echo "$boot $$" >supervisor || exit 1
-    if ! take_lock "$1" "$3"; then
+    { read -r cool_below cool_seconds <"$work/runs/$2/cooling"; } 2>/dev/null || cool_below='' cool_seconds=0
+    if ! take_lock "$1" $(($3 + 2 * cool_seconds)); then
         if [ -e "$lock" ]; then echo busy >status; else echo unwritable >status; fi
         exit 0
     fi
     restore_settings
     status=refused
     # Asked again under the lock: a newer lease or a cancellation may have come in between.
-    holds_lease && apply_settings "$work/runs/$2/settings" 2>stderr && run_command "$work/runs/$2" "$3"
+    { [ -z "$cool_below" ] || cool_down "$cool_below" "$cool_seconds"; } 2>stderr &&
+        holds_lease && apply_settings "$work/runs/$2/settings" 2>stderr && run_command "$work/runs/$2" "$3"
     holds_lease || status=superseded
     restore_settings
     drop_lock

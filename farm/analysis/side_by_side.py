@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from farm.analysis.measured import may_be_ranked
 from farm.documents import Run
-from farm.words import RANKED_VERDICTS
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,6 @@ class CaseGroup:
             if run.bsp and run.bsp.fingerprint:
                 fingerprints[run.bsp.label].add(run.bsp.fingerprint)
         return [label for label, seen in fingerprints.items() if len(seen) > 1]
-
-
-def may_be_ranked(run: Run) -> bool:
-    return run.state == "done" and run.verdict in RANKED_VERDICTS and run.typical_ms is not None
 
 
 def side_by_side(runs: Iterable[Run]) -> list[CaseGroup]:

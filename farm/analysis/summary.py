@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy.special import stdtrit
 
+from farm.analysis.intervals import mean_ratio
 from farm.boards.conditions import Conditions
 from farm.documents import Latency, Numbers, RunConditions
 from farm.runtimes.reading import Reading, ToolSummary
@@ -20,9 +20,11 @@ def summarise(readings: Sequence[Reading], batch_size: int, conditions: Sequence
     if not readings:
         return Numbers()
     rate = _median(reading.inferences_per_s for reading in readings)
-    logs = np.log([centre(reading) for reading in readings])
+    centres = [centre(reading) for reading in readings]
+    interval = mean_ratio(centres)
     counts = [len(reading.samples_ms) or (reading.summary and reading.summary.count) or None for reading in readings]
     phases = dict.fromkeys(name for reading in readings for name, values in reading.phases_ms.items() if values)
+    missed = [reading.missed_deadlines for reading in readings if reading.missed_deadlines is not None]
     summaries = [reading.summary for reading in readings if reading.summary]
     return Numbers(
         repeats=len(readings),
@@ -32,10 +34,12 @@ def summarise(readings: Sequence[Reading], batch_size: int, conditions: Sequence
         throughput_per_s=rate and rate * batch_size,
         peak_memory_mb=_largest(reading.peak_memory_mb for reading in readings),
         latency_ms=_of_summaries(summaries) if summaries else _of_samples(r.samples_ms for r in readings),
-        typical_ms=np.exp(logs.mean()),
-        interval_ms=_interval(logs.tolist()),
+        typical_ms=np.exp(np.log(centres).mean()),
+        interval_ms=(interval.low, interval.high) if interval else None,
         phases_ms={name: _of_samples(reading.phases_ms.get(name, []) for reading in readings) for name in phases},
         ddr_mb=_median(reading.ddr_mb for reading in readings),
+        missed_deadlines=sum(missed) if missed else None,
+        drift=_median(_drift(reading.samples_ms) for reading in readings if len(reading.affinity) < 2),
         conditions=_conditions(conditions),
     )
 
@@ -77,15 +81,14 @@ def _conditions(repeats: Sequence[Conditions]) -> RunConditions:
         max_clock_mhz=max(clocks, default=None),
         mean_power_w=np.mean(powers) if powers else None,
         governor=", ".join(sorted({repeat.governor for repeat in repeats if repeat.governor})) or None,
+        time_to_throttle_s=min((r.throttled_after_s for r in repeats if r.throttled_after_s is not None), default=None),
         other_load=sum(used for used, _ in loads) / seconds if seconds >= SHORTEST_SPAN_SECONDS else None,
     )
 
 
-def _interval(logs: Sequence[float]) -> tuple[float, float] | None:
-    if len(logs) < 2:
-        return None
-    margin = min(100, stdtrit(len(logs) - 1, 0.975) * np.std(logs, ddof=1) / np.sqrt(len(logs)))
-    return float(np.exp(np.mean(logs) - margin)), float(np.exp(np.mean(logs) + margin))
+def _drift(samples: Sequence[float]) -> float | None:
+    tenth = len(samples) // 10
+    return float(np.median(samples[-tenth:]) / np.median(samples[:tenth]) - 1) if tenth >= 10 else None
 
 
 def _median(values: Iterable[float | None]) -> float | None:

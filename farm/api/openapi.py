@@ -1,5 +1,6 @@
 """What APIFlask cannot tell from the routes: raw bodies, bearer tokens and the form of errors."""
 
+from farm.answers.exporting import MEDIA_TYPES
 from farm.api.job_request import REQUEST_BODY
 from farm.documents import Problem
 from farm.words import Json
@@ -32,6 +33,7 @@ def complete_document(document: Json | str) -> Json:
     blob["put"]["requestBody"] = {"required": True, "content": BINARY}
     blob["get"]["responses"]["200"]["content"] = BINARY
     paths["/api/v1/runs/{run_id}/bundle"]["get"]["responses"]["200"]["content"] = {"application/zip": {}}
+    paths["/api/v1/exports"]["post"]["responses"]["200"]["content"] = {kind: {} for kind in MEDIA_TYPES.values()}
     for operations in paths.values():
         for operation in operations.values():
             successes = {code: reply for code, reply in operation["responses"].items() if str(code).startswith("2")}

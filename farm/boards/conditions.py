@@ -30,6 +30,7 @@ class Conditions(BaseModel):
     samples: list[Sample] = []
     governor: str | None = None
     throttling: str | None = None
+    throttled_after_s: float | None = None
     own_cpu_seconds: float | None = None
     other_cpu_seconds: float | None = None
     interrupts: dict[Unit, int] = {}
@@ -75,10 +76,12 @@ def parse_sensors(text: str) -> Conditions:
     samples = [_sample(uptime - start, values) for uptime, values in sorted(moments.items())]
     samples = [sample for sample in samples if sample != Sample(seconds=sample.seconds)]
     governors = sorted({value for (_, file), value in words.items() if file == "scaling_governor"})
+    throttled_at, throttling = _throttling(moments, words) or (None, None)
     return Conditions(
         samples=samples[:: len(samples) // MAX_POINTS + 1],
         governor=", ".join(governors) or None,
-        throttling=_throttling([values for _, values in sorted(moments.items())], words),
+        throttling=throttling,
+        throttled_after_s=None if throttled_at is None else round(throttled_at - start, 2),
     )
 
 
@@ -97,18 +100,20 @@ def _sample(seconds: float, values: Mapping[tuple[str, str], int]) -> Sample:
     )
 
 
-def _throttling(moments: list[dict[tuple[str, str], int]], words: Mapping[tuple[str, str], str]) -> str | None:
+def _throttling(
+    moments: Mapping[float, dict[tuple[str, str], int]], words: Mapping[tuple[str, str], str]
+) -> tuple[float, str] | None:
     first: dict[tuple[str, str], int] = {}
-    for values in moments:
+    for uptime, values in sorted(moments.items()):
         first = values | first
         for (folder, file), value in values.items():
             kind = words.get((folder, "type"), "")
             if file == "cur_state" and value > 0 and re.search("freq|[Pp]rocessor", kind):
-                return f"the cooling device {kind} was at step {value}"
+                return uptime, f"the cooling device {kind} was at step {value}"
             if file == "scaling_max_freq" and value < first[folder, file]:
-                return f"the clock's ceiling fell from {first[folder, file] // 1000} to {value // 1000} MHz"
+                return uptime, f"the clock's ceiling fell from {first[folder, file] // 1000} to {value // 1000} MHz"
             if file == "temp" and (trip := _passive_trip(folder, first, words)) and value >= trip:
-                return f"{kind or 'a zone'} reached {value / 1000:g} °C, and throttles from {trip / 1000:g} °C"
+                return uptime, f"{kind or 'a zone'} reached {value / 1000:g} °C, and throttles from {trip / 1000:g} °C"
     return None
 
 

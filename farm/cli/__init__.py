@@ -6,16 +6,18 @@ from typing import Annotated
 import typer
 
 from farm import __version__
-from farm.cli import bsps, demo, doctor, evidence, jobs, services, tokens
+from farm.cli import bsps, comparing, demo, doctor, evidence, gating, jobs, services, tokens, tuning
 from farm.cli.boards import board
 from farm.cli.output import report_error
 from farm.errors import BadInput, FarmError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (demo.commands, services.commands, jobs.commands, evidence.commands):
-    app.add_typer(commands)
+for module in (demo, services, jobs, comparing, gating, tuning, evidence):
+    app.add_typer(module.commands)
 app.add_typer(jobs.job, name="job")
 board.command()(doctor.doctor)
+board.command()(gating.noise)
+app.add_typer(gating.baseline, name="baseline")
 app.add_typer(board, name="board")
 app.add_typer(bsps.bsp, name="bsp")
 app.add_typer(tokens.token, name="token")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from farm.cli.output import Cell, print_table, say
-from farm.formatting import UNKNOWN, figure, plural, settings_summary
+from farm.formatting import UNKNOWN, figure, percent, plural, settings_summary
 from farm.words import Json
 
 STYLES = {"verified": "green", "partial": "yellow", "queued": "dim", "running": "cyan"} | dict.fromkeys(
@@ -62,7 +62,7 @@ def show_runs(runs: Sequence[Json]) -> None:
 
 def _subject(run: Json) -> list[Cell]:
     model, backend = run["model"], run["backend"]
-    name, precision = model["name"] or UNKNOWN, model["precision"]
+    name, precision = (model["name"] or UNKNOWN) + " [stored]" * (run["role"] == "baseline"), model["precision"]
     return [
         name if precision is None or precision in name else f"{name} ({precision})",
         ", ".join(filter(None, [backend["name"] or backend["runtime"], settings_summary(backend)])),
@@ -90,6 +90,10 @@ def _remarks(run: Json) -> Iterator[str]:
     error = run["error"]
     if run["reason"]:
         yield run["reason"]
+    if run["missed_deadlines"] is not None:
+        yield f"{plural(run['missed_deadlines'], 'deadline')} missed."
+    if (seconds := run["conditions"]["time_to_throttle_s"]) is not None:
+        yield f"throttled after {seconds:.0f} s; latency drifted by {percent(run['drift'])}."
     if error:
         phase = f", phase {error['phase']}" if error["phase"] else ""
         yield f"failed ({error['fault']}'s fault{phase}). {error['message']}"

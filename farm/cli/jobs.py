@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -14,6 +14,8 @@ from farm.words import OPEN_STATES, Json
 commands = typer.Typer()
 job = typer.Typer(no_args_is_help=True, help="List, follow and cancel jobs.")
 JobFile = Annotated[Path, typer.Argument(metavar="FILE", help="A job file, in YAML or JSON.")]
+Dims = Annotated[list[str] | None, typer.Option(metavar="NAME=N", help="A dynamic dimension's size.")]
+Admit = Annotated[list[str] | None, typer.Option(metavar="unverified", help="Let unverified runs count, marked.")]
 JobId = Annotated[int, typer.Argument(metavar="ID", min=1)]
 
 
@@ -24,7 +26,7 @@ def run(
     ],
     on: Annotated[list[str], typer.Option(metavar="BOARD", help="The board; repeat it for several.")],
     unit: Annotated[str, typer.Option(help="cpu, gpu or npu.")] = "cpu",
-    dim: Annotated[list[str] | None, typer.Option(metavar="NAME=N", help="A dynamic dimension's size.")] = None,
+    dim: Dims = None,
     inputs: Annotated[Path | None, typer.Option(help="An .npz file with an array per input.")] = None,
     threads: Annotated[list[int] | None, typer.Option(help="Default 1; repeat it to sweep.")] = None,
     provider: Annotated[str | None, typer.Option(help="In place of the board type's provider.")] = None,
@@ -37,14 +39,19 @@ def run(
 
     Example: farm run mobilenet.onnx --on evk-1 --dim batch=1
     """
-    backend: dict[str, Any] = {"runtime": _runtime_for(model), "unit": unit, "threads": threads or None}
-    spec = {
-        "boards": on,
-        "models": {model.stem: {"file": model, "dims": key_values(dim, "--dim"), "inputs": inputs}},
-        "backends": {unit.lower(): {**backend, "provider": provider, "harness": harness}},
-        "measure": {"repeats": repeats, "iterations": iterations},
-    }
+    spec = one_model_job(model, on, unit, dim)
+    spec["measure"] = {"repeats": repeats, "iterations": iterations}
+    spec["models"][model.stem]["inputs"] = inputs
+    spec["backends"][unit.lower()] |= {"threads": threads or None, "provider": provider, "harness": harness}
     _submit(spec, wait=True, as_json=as_json)
+
+
+def one_model_job(model: Path, boards: list[str], unit: str, dims: list[str] | None) -> Json:
+    return {
+        "boards": boards,
+        "models": {model.stem: {"file": model, "dims": key_values(dims, "--dim")}},
+        "backends": {unit.lower(): {"runtime": _runtime_for(model), "unit": unit}},
+    }
 
 
 def _runtime_for(model: Path) -> str:
@@ -80,10 +87,18 @@ def submit(
 
 def _submit(source: JobSource, wait: bool, as_json: bool) -> None:
     with Client() as client:
-        with upload_progress() as on_upload:
-            submitted = client.submit(source, on_upload=on_upload)
-        tell(f"Submitted job {submitted['id']}: {client.url}/jobs/{submitted['id']}")
-        _finish(wait_with_progress(client, submitted["id"]) if wait else submitted, as_json)
+        _finish(submit_and_wait(client, source) if wait else _send(client, source), as_json)
+
+
+def submit_and_wait(client: Client, source: JobSource) -> Json:
+    return wait_with_progress(client, _send(client, source)["id"])
+
+
+def _send(client: Client, source: JobSource) -> Json:
+    with upload_progress() as on_upload:
+        submitted = client.submit(source, on_upload=on_upload)
+    tell(f"Submitted job {submitted['id']}: {client.url}/jobs/{submitted['id']}")
+    return submitted
 
 
 def _finish(document: Json, as_json: bool) -> None:

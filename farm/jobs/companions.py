@@ -21,7 +21,7 @@ def control_for(spec: RunSpec, others: Iterable[RunSpec]) -> RunSpec | None:
         or backend.harness == "command"
     ):
         return None
-    if any(_is_control(other, spec) for other in others):
+    if spec.role != "asked" or any(_is_control(other, spec) for other in others):
         return None
     kept = backend.model_dump(include={"runtime", "harness", "tool", "threads", "batch_size"})
     return spec.model_copy(update={"backend": Backend(name=CONTROL, unit="cpu", **kept), "role": "control"})

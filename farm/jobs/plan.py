@@ -47,7 +47,8 @@ class Plan:
         return hosts | {board.name for batch in self.batches for board in batch.boards}
 
 
-def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board]) -> Plan:
+def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board], stored: Sequence[RunSpec] = ()) -> Plan:
+    """`stored` are the runs of the gate's stored baseline, which are made again beside the job's own."""
     groups = select_boards(job.boards, boards)
     models = {name: store_model(name, model, files) for name, model in job.models.items()}
     pairs = [(m, name) for m in models.values() for name, b in job.backends.items() if b.runtime == m.info.runtime]
@@ -60,6 +61,8 @@ def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board]) -> Plan:
     for model, name in pairs:
         with _about(model):
             runs += [_verified(job, run, models) for run in sweep(job, model, name, files, plan.notes)]
+    again = {"role": "baseline", "measure": job.measure, "verify": None, "reference": None}
+    runs += [PlannedRun(spec.model_copy(update=again)) for spec in stored]
     plan.batches = [_batch(job, runs, group) for group in groups]
     plan.compilations = [each for each in compilations if any(each.model.name in b.awaits for b in plan.batches)]
     plan.notes += [f"Model {each.model.name!r} is compiled on {each.host} first." for each in plan.compilations]
@@ -135,6 +138,8 @@ def _fit(job: JobSpec, run: PlannedRun, board: Board) -> PlannedRun:
     """Unless the job names a harness, it is ours where the board allows, and the vendor's tool otherwise."""
     if run.skipped:
         return run
+    if run.spec.role == "baseline":
+        return _checked(run.spec, board)
     named, inputs = job.backends[run.spec.backend.name].harness, job.models[run.spec.model.name].inputs
     harnesses: list[HarnessName] = [named] if named else ["python", "native"]
     tried = [_checked(with_harness(run.spec, harness, inputs.fills), board) for harness in harnesses]

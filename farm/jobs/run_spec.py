@@ -96,4 +96,5 @@ class RunSpec(BaseModel):
                 "feeds": [feed.model_dump(exclude_defaults=True) for feed in self.feeds],
                 "backend": self.backend.model_dump(exclude={"name"}, exclude_defaults=True),
             }
+            | self.measure.model_dump(include={"rate", "governor", "soak"}, exclude_defaults=True)
         )[:16]

@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from farm.errors import suggest
+from farm.jobs.questions import Gate, Tune
 from farm.limits import SAMPLES_PER_REPEAT
 from farm.schema import AnyCase, Duration, Labels, Name, OneOrMore, Section, Text, VariableName, parse
 from farm.words import Concurrency, HarnessName, Metric, Runtime, Unit
@@ -115,6 +116,10 @@ class BackendSpec(Section):
         return self
 
 
+def _without_unit(unit: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: re.sub(rf"(?i) ?({unit})$", "", value) if isinstance(value, str) else value)
+
+
 class Measure(Section):
     repeats: int = Field(5, ge=1, le=1000)
     iterations: int = Field(50, ge=1, le=SAMPLES_PER_REPEAT)
@@ -122,6 +127,34 @@ class Measure(Section):
     timeout: Duration = 600
     profile: bool = True
     control: bool = True
+    duration: Duration | None = None
+    soak: Duration | None = None
+    rate: Annotated[float, Field(gt=0, le=100_000), _without_unit("hz|fps")] | None = None
+    governor: AnyCase[Annotated[str, Field(pattern=r"^\w{1,30}$")]] | None = None
+    cool_below: Annotated[float, Field(gt=0, le=150), _without_unit("°? ?c")] | None = None
+    cool_timeout: Duration = 600
+
+    @model_validator(mode="before")
+    @classmethod
+    def _soak_once(cls, value: Any) -> Any:
+        # A soak is one long repeat, unless more are asked for.
+        return {"repeats": 1} | value if isinstance(value, dict) and value.get("soak") else value
+
+    @model_validator(mode="after")
+    def _not_both(self) -> Self:
+        if self.duration and self.soak:
+            raise ValueError("give `duration` or `soak`, not both")
+        return self
+
+    @property
+    def seconds(self) -> float | None:
+        """The steady phase's length, where it goes by the clock."""
+        return self.duration or self.soak
+
+    @property
+    def deadline(self) -> float:
+        """The timeout comes on top of the time that the job asks a repeat to take."""
+        return self.timeout + (self.seconds or (self.iterations / self.rate if self.rate else 0))
 
 
 class Verify(Section):
@@ -155,6 +188,8 @@ class JobSpec(Section):
     backends: dict[Name, BackendSpec] = Field(min_length=1)
     measure: Measure = Measure()
     verify: Verify | None = None
+    gate: Gate | None = None
+    tune: Tune | None = None
     priority: int = Field(50, ge=0, le=100)
     queue_timeout: Duration = 86400
     labels: Labels = {}
@@ -176,6 +211,16 @@ class JobSpec(Section):
         if self.verify and self.verify.against not in self.models:
             name = self.verify.against
             raise ValueError(f"verify.against: the job has no model {name!r}. {suggest(name, self.models)}")
+        return self
+
+    @model_validator(mode="after")
+    def _gate_names_exist(self) -> Self:
+        if self.gate and self.tune:
+            raise ValueError("a job has a `gate` or `tune`, not both")
+        for side in filter(None, [self.gate.baseline, self.gate.candidate] if self.gate else []):
+            for kind, name, known in (("model", side.model, self.models), ("backend", side.backend, self.backends)):
+                if name and name not in known:
+                    raise ValueError(f"gate: the job has no {kind} {name!r}. {suggest(name, known)}")
         return self
 
     @property

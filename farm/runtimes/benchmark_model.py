@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 
+from farm.jobs.spec import Measure
 from farm.logs.benchmark_model import BENCHMARK_MODEL, parse_benchmark_model
 from farm.logs.text import Log
 from farm.runtimes.harness import Launch, RepeatOutput, Setup
@@ -40,17 +41,18 @@ class BenchmarkModel(NativeHarness):
             # It runs until both the count and the time are reached, and stops early at max_secs.
             "num_runs": str(min(spec.measure.iterations, PROFILED_RUNS) if profiling else spec.measure.iterations),
             "min_secs": "0",
-            "max_secs": str(math.ceil(spec.measure.timeout) + 1),
+            "max_secs": str(math.ceil(spec.measure.deadline) + 1),
             # Its first inference is the first of these.
             "warmup_runs": str(spec.measure.warmup + 1),
             "warmup_min_secs": "0",
+            **({} if profiling else _by_the_clock(spec.measure)),
             **({"enable_op_profiling": "true"} if profiling else {}),
             **self._input_flags(setup),
         }
         flags = flags | {name: value for name, value in self._provider_flags(setup).items() if name not in flags}
         usage = self.offers(spec, setup.board)
         lacking = {name for name in flags if usage is not None and not re.search(rf"--{re.escape(name)}=", usage)}
-        if needed := sorted(lacking - OPTIONAL):
+        if needed := sorted(lacking - OPTIONAL.difference(_by_the_clock(spec.measure))):
             raise self.refusal(f"take --{needed[0]}")
         argv = [self.program(setup), *(f"--{name}={value}" for name, value in flags.items() if name not in lacking)]
         return Launch(argv, route.env, prelude=_delegate_check(route.delegate))
@@ -92,6 +94,11 @@ class BenchmarkModel(NativeHarness):
 
     def parse(self, setup: Setup, log: Log, output: RepeatOutput) -> Reading:
         return parse_benchmark_model(log)[0].reading
+
+
+def _by_the_clock(measure: Measure) -> dict[str, str]:
+    timed = {"num_runs": "1", "min_secs": f"{measure.seconds:g}"} if measure.seconds else {}
+    return timed | ({"run_frequency": f"{measure.rate:g}"} if measure.rate else {})
 
 
 def _delegate_check(library: str | None) -> str:

@@ -23,6 +23,8 @@ class Benchncnn(NativeHarness):
             raise self.refusal("run several instances, or take options or another provider")
         if spec.model.inputs or any(feed.low is not None for feed in spec.feeds):
             raise self.refusal("be given input values")
+        if spec.measure.seconds or spec.measure.rate:
+            raise self.refusal("run by the clock")
         threads = str(spec.backend.threads or setup.board.facts.get("cores", 1))
         gpu = "0" if setup.route.provider == "vulkan" else "-1"
         shapes = ",".join(f"[{','.join(map(str, reversed(feed.shape)))}]" for feed in spec.feeds)

@@ -37,12 +37,14 @@ class CommandHarness(Harness):
             "BATCH_SIZE": spec.backend.batch_size,
             "WARMUP": spec.measure.warmup,
             "ITERATIONS": spec.measure.iterations,
+            "SECONDS": spec.measure.seconds,
+            "RATE": spec.measure.rate,
         }
         env = {f"FARM_{name}": str(value) for name, value in given.items() if value is not None}
         return Launch(["sh", "-c", spec.backend.command or '"$FARM_TOOL"'], env | route.env, results=(SAMPLES_FILE,))
 
     def read(self, setup: Setup, output: RepeatOutput) -> Reading:
-        if error := process_failure(output, setup.spec.measure.timeout, None):
+        if error := process_failure(output, setup.spec.measure.deadline, None):
             return Reading(error=error)
         written = output.files.get(SAMPLES_FILE, b"").decode(errors="replace")
         if not written and len(output.stdout.encode()) >= KEPT_LOG_BYTES:

@@ -42,7 +42,7 @@ class NativeHarness(Harness):
     def read(self, setup: Setup, output: RepeatOutput) -> Reading:
         reading = self.parse(setup, Log.from_text(output.log), output)
         # The status comes first: after failed inferences, benchmark_model still prints its timings.
-        if ended := process_failure(output, setup.spec.measure.timeout, None):
+        if ended := process_failure(output, setup.spec.measure.deadline, None):
             explained = reading.error and reading.error.message not in ended.message and output.status is not None
             if reading.error and explained and "without having measured" not in reading.error.message:
                 ended.message = f"{reading.error.message} {ended.message}"

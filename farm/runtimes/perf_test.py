@@ -1,5 +1,6 @@
 """`onnxruntime_perf_test`. Upstream's writes each sample to a file. NXP's form refuses that, and gives only a mean."""
 
+import math
 import re
 
 from farm.logs.perf_test import PERF_TEST, delegation_of, parse_perf_test
@@ -32,11 +33,15 @@ class PerfTest(NativeHarness):
             raise self.refusal("run several processes; it has only `concurrency: threads`")
         if spec.model.inputs or any(feed.low is not None for feed in spec.feeds):
             raise self.refusal("be given input values")
+        if spec.measure.rate or (spec.measure.seconds and backend.instances > 1):
+            raise self.refusal("keep a rate, or run several threads for a duration")
         provider = short_name(setup.route.provider)
         if usage is not None and not re.search(rf"\b{re.escape(provider)}\b", usage):
             raise self.refusal(f"use the provider {provider}")
-        # -r alone sets the mode. The default mode runs for ten minutes, and with -c it aborts old builds.
-        flags = [["-e", provider], ["-I"], ["-r", str(self._runs(setup))], *self._option_flags(setup)]
+        # Either flag sets the mode. With -c, a duration aborts old builds.
+        seconds = spec.measure.seconds if setup.purpose == "timing" else None
+        length = ["-t", str(math.ceil(seconds))] if seconds else ["-r", str(self._runs(setup))]
+        flags = [["-e", provider], ["-I"], length, *self._option_flags(setup)]
         flags += [["-x", str(backend.threads)]] if backend.threads else []
         flags += [["-f", f"{name}:{size}"] for name, size in self._dimensions(setup).items()]
         if setup.purpose == "profile":
@@ -98,7 +103,7 @@ class PerfTest(NativeHarness):
             )
             samples, warmups = [scaled(row[1], 1000) for row in rows], self._warmups(setup)
             # With -c, a failed inference is logged, left out, and the exit status stays 0.
-            if len(samples) != self._runs(setup):
+            if len(samples) <= warmups if setup.spec.measure.seconds else len(samples) != self._runs(setup):
                 raise ValueError(f"it timed {len(samples)} of {self._runs(setup)} inferences")
             steady = {"warmup_ms": samples[:warmups], "samples_ms": samples[warmups:], "summary": None}
             reading = Reading.model_validate(dict(reading) | steady)

@@ -68,7 +68,8 @@ class PythonHarness(Harness):
             return Reading(error=error)
         reading = Reading.model_validate_json(output.files.get("result.json", b""))
         expected = spec.measure.iterations * spec.backend.instances if setup.purpose == "timing" else 0
-        if len(reading.samples_ms) != expected:
+        by_the_clock = expected and spec.measure.seconds and reading.samples_ms
+        if len(reading.samples_ms) != expected and not by_the_clock:
             raise ValueError(f"it has {len(reading.samples_ms)} of {expected} samples")
         if reading.operators:
             reading.delegation = count_delegation(reading.operators, provider)
@@ -88,7 +89,8 @@ def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Lau
     spec, places = setup.spec, setup.places
     settings = {
         **spec.backend.model_dump(include={"runtime", "threads", "instances", "concurrency"}),
-        **spec.measure.model_dump(include={"iterations", "warmup"}),
+        **spec.measure.model_dump(include={"iterations", "warmup", "rate"}),
+        "seconds": spec.measure.seconds,
         **setup.route.model_dump(include={"provider", "delegate", "options"}),
         "purpose": setup.purpose,
         "model": setup.model_file,
@@ -107,7 +109,7 @@ def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Lau
 
 def agent_failure(setup: Setup, output: RepeatOutput) -> RunError | None:
     reached = output.files.get("phase", b"").decode(errors="replace")
-    error = process_failure(output, setup.spec.measure.timeout, reached if reached in PHASES else None)
+    error = process_failure(output, setup.spec.measure.deadline, reached if reached in PHASES else None)
     if error and error.signal is None:
         with contextlib.suppress(ValidationError):
             error.message = _Failure.model_validate_json(output.files.get("result.json", b"")).error.message[:4000]

@@ -88,6 +88,9 @@ class Reading(Part):
     cpu_cores: Amount | None = None
     # Or, from a tool that does not know the number of cores, the share of all of them.
     cpu_share: Amount | None = None
+    # The cores of each pinned instance, as the kernel reported them afterwards.
+    affinity: list[list[Count]] = Field([], max_length=1024)
+    missed_deadlines: Count | None = None
     emulation: Word | None = None
     delegation: Delegation = Delegation()
     operators: list[Operator] = Field([], max_length=MAX_OPERATORS)

@@ -14,6 +14,7 @@ from farm.providers import delegate_provider
 from farm.runtimes.benchmark_model import BenchmarkModel
 from farm.runtimes.benchncnn import Benchncnn
 from farm.runtimes.command import CommandHarness
+from farm.runtimes.cores import check_cores
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Places, RepeatOutput, Setup
 from farm.runtimes.native import NativeHarness
@@ -45,6 +46,7 @@ def find_route(spec: RunSpec, board: Board) -> Route:
     """Raises `CannotRun`, with the reason, if this board cannot make the run."""
     backend, harness = spec.backend, harness_for(spec.backend)
     harness.check_installed(spec, board)
+    check_cores(backend, board)
     rule = _rule_for(backend, board, harness.offers(spec, board))
     if backend.graph_cache and not rule.graph_cache_env:
         raise CannotRun(f"{board.name} has no graph cache for {rule.provider}.", "Remove `graph_cache`.")
@@ -74,7 +76,7 @@ def read_output(setup: Setup, output: RepeatOutput) -> Reading:
     except ValueError as problem:
         detail = problem.errors()[0]["msg"] if isinstance(problem, ValidationError) else problem
         unreadable = RunError(fault="job", message=f"The benchmark's output is unreadable: {detail}.")
-        return Reading(error=process_failure(output, setup.spec.measure.timeout, None) or unreadable)
+        return Reading(error=process_failure(output, setup.spec.measure.deadline, None) or unreadable)
 
 
 def artifacts_for(spec: RunSpec, route: Route, board: Board) -> Bundle | None:

@@ -56,11 +56,13 @@ def _add_batch(session: Session, job: JobRow, spec: JobSpec, planned: PlannedBat
             backend_name=run.spec.backend.name,
             heading=heading_of(run),
             spec=run.spec.model_dump(),
-            repeats_wanted=run.spec.measure.repeats,
+            repeats_wanted=0 if spec.tune and run.spec.role == "asked" else run.spec.measure.repeats,
             judgement=Judgement(findings=run.findings).model_dump(),
         )
         if run.skipped:
             end_run(row, "skipped", reason=run.skipped)
+            # So that a comparison can say which BSP cannot run it.
+            row.bsp_id = boards[0].bsp_id if row.board_id else None
         session.add(row)
 
 
@@ -110,7 +112,9 @@ def job_document(session: Session, job_id: int) -> Job:
     job = get_job(session, job_id)
     rows = session.scalars(select(RunRow).filter_by(job_id=job_id).order_by(RunRow.id)).all()
     runs = [run_document(row) for row in rows]
-    to_do = sum(row.repeats_wanted if row.state in OPEN_STATES else row.repeats_done for row in rows)
+    to_do = sum(
+        max(row.repeats_wanted, row.repeats_done) if row.state in OPEN_STATES else row.repeats_done for row in rows
+    )
     return Job(
         **dict(_heading(job)),
         runs=runs,

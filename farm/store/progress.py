@@ -60,7 +60,9 @@ def _restart(held: Held, run: RunRow) -> RunRow:
 
 def start_run(run: RunRow, route: Route, launch: Launch, places: Places) -> None:
     run.state, run.route, run.command, run.places = "running", route.model_dump(), launch.script, asdict(places)
-    run.command_files = {name: content.decode(errors="replace") for name, content in launch.files.items() if content}
+    run.command_files = {
+        name: content.decode(errors="replace") for name, content in launch.files.items() if content.strip()
+    }
 
 
 def add_repeat(held: Held, run_id: int, output: RepeatOutput, reading: Reading, conditions: Conditions) -> RunRow:

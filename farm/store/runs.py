@@ -31,6 +31,7 @@ def run_document(row: RunRow) -> Run:
             **{name: getattr(row, name) for name in ("id", "case", "state", "error", "reason", "finished_at")},
             "backend": row.heading["backend"] | {name: value for name, value in found.items() if value},
             "job": row.job_id,
+            "batch": row.batch_id,
             "board": row.board.name if row.board else None,
             "bsp": bsp_ref(row.bsp) if row.bsp else None,
             **(row.numbers or {}),

@@ -214,6 +214,20 @@ class CompiledRow(Table):
     bundle: Mapped[Json]
 
 
+class BaselineRow(Table):
+    """One promotion. A name's newest is its baseline, and the others are its history."""
+
+    __tablename__ = "baselines"
+    __table_args__ = (Index(None, "name", "id"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"))
+    run_ids: Mapped[list[int]] = mapped_column(JSON)
+    promoted_by: Mapped[str]
+    why: Mapped[str]
+    promoted_at: Mapped[datetime] = mapped_column(default=utcnow)
+
+
 class EventRow(Table):
     """A job's log and a board's timeline."""
 

@@ -18,6 +18,7 @@ from farm.store.batches import end_run, open_runs
 from farm.store.tables import RunRow
 from farm.worker.remote_agent import Interrupted, SettingRefused
 from farm.worker.results import conclude_batch, conclude_failure
+from farm.worker.steering import Steering
 from farm.worker.steps import ActiveRun, Step, activate
 from farm.worker.survey import describe_tools
 from farm.worker.visit import Executed, Visit
@@ -38,7 +39,7 @@ def measure_batch(visit: Visit) -> None:
     with visit.working({"idle": IDLE} | {step.name: step.launch for step in steps}):
         _idle_baseline(visit, runs)
         _rounds(visit, runs)
-        for run in runs:
+        for run in [run for run in runs if run.repeats_done]:
             _passes(visit, run)
     conclude_batch(visit)
 
@@ -65,7 +66,7 @@ def _start_runs(visit: Visit, specs: dict[int, RunSpec], board: Board) -> list[A
         for row in open_runs(held.session, held.batch):
             try:
                 runs.append(run := activate(row.id, specs[row.id], board, visit))
-                run.repeats_done = row.repeats_done
+                run.repeats_done, run.repeats_wanted = row.repeats_done, row.repeats_wanted
                 progress.start_run(row, run.route, run.timing.launch, run.timing.setup.places)
             except CannotRun as reason:
                 end_run(row, "skipped", reason=str(reason))
@@ -84,13 +85,18 @@ def _idle_baseline(visit: Visit, runs: list[ActiveRun]) -> None:
 
 def _rounds(visit: Visit, runs: list[ActiveRun]) -> None:
     """Round 1 of every run, then round 2, each in a new order: drift then hits all runs alike."""
-    while going := [run for run in runs if run.wants_more]:
+    steering = Steering(visit, runs)
+    while going := [run for run in runs if run.wants_more] or steering.more_to_do():
+        if any(run.repeats_done for run in runs) and visit.queue.outranked(visit.lease, visit.priority):
+            raise Interrupted("Yielded the board to a job of higher priority.")
         behind = min(run.repeats_done for run in going)
         this_round = [run for run in going if run.repeats_done == behind]
-        for run in random.sample(this_round, len(this_round)):
+        random.shuffle(this_round)
+        # A gate's pairs go back to back, where they share the most drift.
+        places = {steering.group_of(run): random.random() for run in this_round}
+        for run in sorted(this_round, key=lambda run: places[steering.group_of(run)]):
             _repeat(visit, run)
-        if any(run.wants_more for run in runs) and visit.queue.outranked(visit.lease, visit.priority):
-            raise Interrupted("Yielded the board to a job of higher priority.")
+    steering.skip_the_untried()
 
 
 def _repeat(visit: Visit, run: ActiveRun) -> None:
@@ -115,10 +121,13 @@ def _passes(visit: Visit, run: ActiveRun) -> None:
 
 
 def _execute(visit: Visit, run: ActiveRun, step: Step) -> tuple[Executed, Reading]:
+    measure = run.spec.measure
     try:
-        executed = visit.execute(step.name, step.launch, run.spec.measure.timeout)
+        executed = visit.execute(
+            step.name, step.launch, measure.deadline, measure.cool_timeout if measure.cool_below else 0
+        )
     except SettingRefused as refusal:
-        message = f"The unit could not be selected: {refusal} Setting properties needs root: run `adb root`."
+        message = f"The board could not be set up as the job asks. {refusal}"
         return NOTHING, Reading(error=RunError(fault="lab", phase="settings", message=message))
     except BoardLost as error:
         _count_loss(visit, run, error)

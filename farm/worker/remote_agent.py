@@ -26,7 +26,7 @@ class BoardTaken(Exception):
 
 
 class SettingRefused(Exception):
-    """A setting did not read back as it was set."""
+    """A setting did not read back as it was set, or the board did not cool."""
 
 
 class RemoteAgent:
@@ -58,10 +58,10 @@ class RemoteAgent:
         for target, content in large.items():
             self._transport.push(content, target)
 
-    def repeat(self, name: str, launch: Launch, timeout: float) -> RepeatOutput:
+    def repeat(self, name: str, launch: Launch, timeout: float, cooling: float = 0) -> RepeatOutput:
         boundary = new_boundary()
         arguments = ["repeat", secrets.token_hex(6), name, str(math.ceil(timeout)), boundary, *launch.results]
-        files = split_sections(self._see_through(arguments, timeout + USUAL_TIMEOUT), boundary)
+        files = split_sections(self._see_through(arguments, timeout + 2 * cooling + USUAL_TIMEOUT), boundary)
         status, boot, stdout, stderr = (
             files.pop(section, b"").decode(errors="replace") for section in ("status", "boot", "stdout", "stderr")
         )

@@ -1,5 +1,6 @@
 """Settles the processes of a run for the board as it is now: its timed repeat, and its untimed passes."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 from farm.boards.board import Board
@@ -11,6 +12,8 @@ from farm.runtimes.harness import Launch, Places, Setup
 from farm.runtimes.routing import artifacts_for, find_route, harness_for, set_up
 from farm.words import Purpose
 from farm.worker.visit import Visit
+
+GOVERNORS = "/sys/devices/system/cpu/cpufreq/policy*/scaling_governor"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class ActiveRun:
     # Why the reference cannot be computed on this board.
     no_reference: str | None = None
     repeats_done: int = 0
+    # A gate or a search may change it.
+    repeats_wanted: int = 0
     failed: bool = False
 
     @property
@@ -44,7 +49,7 @@ class ActiveRun:
 
     @property
     def wants_more(self) -> bool:
-        return not self.failed and self.repeats_done < self.spec.measure.repeats
+        return not self.failed and self.repeats_done < self.repeats_wanted
 
 
 def activate(run_id: int, spec: RunSpec, board: Board, visit: Visit) -> ActiveRun:
@@ -73,13 +78,21 @@ def _step(name: str, purpose: Purpose, spec: RunSpec, route: Route, board: Board
     return Step(
         name,
         setup,
-        replace(launch, files=launch.files | _files_for_the_agent(spec, route)),
+        replace(launch, files=launch.files | _files_for_the_agent(spec, route, purpose == "timing")),
         {f"the {part} of {model.name} [{bundle.sha256[:8]}]": bundle for part, bundle in bundles.items()},
     )
 
 
-def _files_for_the_agent(spec: RunSpec, route: Route) -> dict[str, bytes]:
+def _files_for_the_agent(spec: RunSpec, route: Route, timed: bool) -> dict[str, bytes]:
     """In the forms that agent.sh and settings.sh read."""
-    settings = "".join(f"{name} ,{','.join(values)}, {values[0]}\n" for name, values in route.properties.items())
-    files = {"settings": settings.encode()} if settings else {}
-    return files | ({"watch-kernel": b""} if spec.backend.unit != "cpu" else {})
+    measure, wanted = spec.measure, dict(route.properties)
+    if measure.governor:
+        wanted[GOVERNORS] = [measure.governor]
+    files = {
+        "settings": "".join(f"{name} ,{','.join(values)}, {values[0]}\n" for name, values in wanted.items()),
+        "cooling": f"{measure.cool_below * 1000:.0f} {math.ceil(measure.cool_timeout)}\n"
+        if measure.cool_below and timed
+        else "",
+        "watch-kernel": "\n" * (spec.backend.unit != "cpu"),
+    }
+    return {name: text.encode() for name, text in files.items() if text}

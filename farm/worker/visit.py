@@ -81,17 +81,17 @@ class Visit:
             with contextlib.suppress(LabError):
                 self.agent.end()
 
-    def execute(self, name: str, launch: Launch, timeout: float) -> Executed:
-        output = self._when_the_board_is_free(name, launch, timeout)
+    def execute(self, name: str, launch: Launch, timeout: float, cooling: float = 0) -> Executed:
+        output = self._when_the_board_is_free(name, launch, timeout, cooling)
         files = as_text({file: output.files.pop(file, b"") for file in CONDITION_FILES})
         return Executed(output, parse_conditions(files, self.board.type.witnesses))
 
-    def _when_the_board_is_free(self, name: str, launch: Launch, timeout: float) -> RepeatOutput:
+    def _when_the_board_is_free(self, name: str, launch: Launch, timeout: float, cooling: float) -> RepeatOutput:
         told = False
         while True:
             self._check_stop()
             try:
-                return self.agent.repeat(name, launch, timeout)
+                return self.agent.repeat(name, launch, timeout, cooling)
             except BoardTaken:
                 if not told:
                     self.log("Waiting: another enrolment of this machine is running a benchmark on it.")

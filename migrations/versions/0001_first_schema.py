@@ -109,6 +109,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name="pk_login_links"),
     )
     op.create_table(
+        "baselines",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("job_id", INTEGER, nullable=False),
+        sa.Column("run_ids", sa.JSON(), nullable=False),
+        sa.Column("promoted_by", sa.Text(), nullable=False),
+        sa.Column("why", sa.Text(), nullable=False),
+        sa.Column("promoted_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_baselines_job_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_baselines"),
+    )
+    op.create_index("ix_baselines_name_id", "baselines", ["name", "id"])
+    op.create_table(
         "batches",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("job_id", INTEGER, nullable=False),

@@ -1,0 +1,66 @@
+"""A run with the figures of each of its repeats: what gates and comparisons work on."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from farm.analysis.summary import SAMPLES_NEEDED, centre
+from farm.documents import Run
+from farm.runtimes.reading import Reading
+from farm.words import RANKED_VERDICTS
+
+Figure = Literal["p50_ms", "p90_ms", "first_ms", "memory_mb"]
+Figures = dict[Figure, float | None]
+
+
+@dataclass(frozen=True)
+class Measured:
+    run: Run
+    # In the order of the batch's rounds.
+    repeats: list[Figures] = field(default_factory=list)
+
+    def series(self, figure: Figure) -> list[float]:
+        """Empty unless every repeat has the figure."""
+        values = [repeat[figure] for repeat in self.repeats]
+        return [value for value in values if value] if all(values) else []
+
+    def typical(self, figure: Figure) -> float | None:
+        return float(np.exp(np.log(values).mean())) if (values := self.series(figure)) else None
+
+
+# The runs of a run's case and BSP in other batches: on its board only, or on any of its type.
+History = Callable[[Run, bool], Sequence[Measured]]
+
+
+def figures_of(reading: Reading) -> Figures:
+    enough = len(reading.samples_ms) >= SAMPLES_NEEDED[90]
+    p90 = float(np.percentile(reading.samples_ms, 90)) if enough else reading.summary and reading.summary.p90
+    return {
+        "p50_ms": centre(reading),
+        "p90_ms": p90 or None,
+        "first_ms": reading.first_ms,
+        "memory_mb": reading.peak_memory_mb,
+    }
+
+
+def may_be_ranked(run: Run, admitted: Collection[str] = ()) -> bool:
+    return run.state == "done" and run.verdict in (*RANKED_VERDICTS, *admitted) and run.typical_ms is not None
+
+
+def share_a_batch(one: Run, other: Run) -> bool:
+    return one.batch is not None and one.batch == other.batch and one.bsp == other.bsp
+
+
+def paired_ratios(baseline: Measured, candidate: Measured, figure: Figure) -> list[float]:
+    return [after / before for before, after in zip(baseline.series(figure), candidate.series(figure), strict=False)]
+
+
+def batch_values(
+    run: Measured, others: Sequence[Measured], figure: Figure, admitted: Collection[str] = ()
+) -> list[float]:
+    by_batch = {
+        each.run.batch or -(each.run.job or 0): each for each in [*others, run] if may_be_ranked(each.run, admitted)
+    }
+    return [value for each in by_batch.values() if (value := each.typical(figure))]

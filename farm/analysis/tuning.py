@@ -1,0 +1,119 @@
+"""Searches threads, instances and batch size for throughput: screen coarsely, climb, then repeat the best."""
+
+import itertools
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from farm.analysis.intervals import unpaired_ratio
+from farm.jobs.questions import Tune
+
+FINALISTS = 6
+# Of the budget. The rest is kept for repeating the finalists.
+EXPLORING_SHARE = 0.7
+# Noise misleads, and a limit cuts the surface into ridges, so several leaders' neighbours are tried.
+CLIMBERS = 8
+REPEATS_TO_WIN = 3
+
+
+class Setting(NamedTuple):
+    threads: int
+    instances: int
+    concurrency: str
+    batch_size: int
+
+
+@dataclass
+class Trial:
+    """What is known of one setting so far."""
+
+    throughputs: list[float] = field(default_factory=list)
+    p99_ms: float | None = None
+    memory_mb: float | None = None
+    seconds: float = 0
+    failed: bool = False
+
+    @property
+    def tried(self) -> bool:
+        return self.failed or bool(self.throughputs)
+
+    @property
+    def throughput(self) -> float:
+        return statistics.geometric_mean(self.throughputs)
+
+    def excess(self, limits: Tune) -> float:
+        """How many times over its worst limit it is; 1 if within them all. What was not measured is not within."""
+        pairs = [(self.p99_ms, limits.max_p99_ms), (self.memory_mb, limits.max_memory_mb)]
+        return max([1, *(float("inf") if value is None else value / limit for value, limit in pairs if limit)])
+
+
+def ranking(trials: Mapping[Setting, Trial], limits: Tune) -> list[Setting]:
+    """Best first: those within the limits by throughput, then the others by how near they come."""
+    measured = [setting for setting, trial in trials.items() if trial.throughputs and not trial.failed]
+    return sorted(measured, key=lambda setting: (trials[setting].excess(limits), -trials[setting].throughput))
+
+
+def runtime_default(settings: Sequence[Setting]) -> Setting | None:
+    return min((setting for setting in settings if setting[:2] == (0, 1)), key=lambda s: s.batch_size, default=None)
+
+
+def next_setting(trials: Mapping[Setting, Trial], limits: Tune, repeats: int) -> Setting | None:
+    """A pure function of what was measured, so that a search resumes after any interruption."""
+    spent = sum(trial.seconds for trial in trials.values())
+    if spent >= limits.budget:
+        return None
+    ranked, default = ranking(trials, limits), runtime_default(list(trials))
+    if spent < EXPLORING_SHARE * limits.budget or not ranked:
+        grid = [setting for setting in trials if setting.threads]
+        near = (other for setting in ranked[:CLIMBERS] for other in _neighbours(setting, grid))
+        # With nothing measured, as when every screened setting crashed, anything is worth a try.
+        wanted = itertools.chain(filter(None, [default]), _screen(grid), near, () if ranked else trials)
+        if untried := next((setting for setting in wanted if not trials[setting].tried), None):
+            return untried
+    finalists = [setting for setting in ranked[:FINALISTS] if trials[setting].excess(limits) == 1]
+    finalists += [default] if default and default in ranked else []
+    unfinished = [setting for setting in finalists if len(trials[setting].throughputs) < repeats]
+    return min(unfinished, key=lambda setting: len(trials[setting].throughputs), default=None)
+
+
+def best_and_ties(trials: Mapping[Setting, Trial], limits: Tune) -> list[Setting]:
+    """The best, then the finalists that cannot be shown to be worse. A lucky single repeat does not win."""
+    within = [setting for setting in ranking(trials, limits) if trials[setting].excess(limits) == 1]
+    enough = min(REPEATS_TO_WIN, max((len(trials[setting].throughputs) for setting in within[:FINALISTS]), default=0))
+    finalists = [setting for setting in within if len(trials[setting].throughputs) >= enough][:FINALISTS]
+
+    def is_worse(setting: Setting) -> bool:
+        ratio = unpaired_ratio(trials[finalists[0]].throughputs, trials[setting].throughputs)
+        return ratio is not None and ratio.high < 1
+
+    return finalists[:1] + [setting for setting in finalists[1:] if not is_worse(setting)]
+
+
+def _screen(grid: Sequence[Setting]) -> list[Setting]:
+    """For each kind of concurrency and every other thread count: as many instances as fit, at the smallest batch."""
+    if not grid:
+        return []
+    smallest = min(setting.batch_size for setting in grid)
+    coarse = sorted({setting.threads for setting in grid})[::2]
+    fullest = {
+        (setting.threads, setting.concurrency): setting
+        for setting in sorted(grid)
+        if setting.batch_size == smallest and setting.threads in coarse
+    }
+    return list(fullest.values())
+
+
+def _neighbours(setting: Setting, grid: Sequence[Setting]) -> list[Setting]:
+    """One step along an axis, the other concurrency, or threads traded for instances."""
+    axes = [sorted({other[axis] for other in grid} | {setting[axis]}) for axis in (0, 1, 3)]
+
+    def is_near(other: Setting) -> bool:
+        threads, instances, batch = (
+            values.index(other[i]) - values.index(setting[i]) for values, i in zip(axes, (0, 1, 3), strict=True)
+        )
+        switched = other.concurrency != setting.concurrency and min(other.instances, setting.instances) > 1
+        traded = abs(threads) == 1 and -2 <= threads * instances < 0 and not (batch or switched)
+        return traded or abs(threads) + abs(instances) + abs(batch) + switched == 1
+
+    return list(filter(is_near, grid))

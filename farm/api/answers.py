@@ -1,0 +1,100 @@
+from apiflask import APIBlueprint
+from flask import Response
+from pydantic import BaseModel
+
+from farm.answer_documents import Baseline, BaselineList, CaseHistory, Comparison, GateResult, Noise, TuningResult
+from farm.answers import comparing, exporting, gating, tuning
+from farm.api.access import caller, controller, needs
+from farm.jobs.questions import Gate
+from farm.store import baselines
+
+routes = APIBlueprint("answers", __name__)
+
+
+class BaselineQuery(BaseModel):
+    name: str | None = None
+
+
+@routes.get("/jobs/<int:job_id>/gate")
+@needs("read")
+@routes.output(GateResult)
+def show_gate(job_id: int) -> GateResult:
+    """Judge a finished job by its own gate"""
+    with controller().database.read() as session:
+        return gating.judge_job(session, job_id)
+
+
+@routes.post("/jobs/<int:job_id>/gate")
+@needs("read")
+@routes.input(Gate, arg_name="gate")
+@routes.output(GateResult)
+def apply_gate(job_id: int, gate: Gate) -> GateResult:
+    """Judge a finished job by another gate, storing nothing"""
+    with controller().database.read() as session:
+        return gating.judge_job(session, job_id, gate)
+
+
+@routes.get("/jobs/<int:job_id>/noise")
+@needs("read")
+@routes.output(Noise)
+def show_noise(job_id: int) -> Noise:
+    """Say what a gate could detect, from a job that ran one case twice"""
+    with controller().database.read() as session:
+        return gating.board_noise(session, job_id)
+
+
+@routes.get("/jobs/<int:job_id>/tuning")
+@needs("read")
+@routes.output(TuningResult)
+def show_tuning(job_id: int) -> TuningResult:
+    """Give the best setting of each of a job's sweeps"""
+    with controller().database.read() as session:
+        return tuning.tuning_of(session, job_id)
+
+
+@routes.post("/comparisons")
+@needs("read")
+@routes.input(comparing.CompareRequest, arg_name="asked")
+@routes.output(Comparison)
+def compare(asked: comparing.CompareRequest) -> Comparison:
+    """Compare runs across BSPs, boards, backends or models, storing nothing"""
+    with controller().database.read() as session:
+        return comparing.compare(session, asked)
+
+
+@routes.get("/runs/<int:run_id>/history")
+@needs("read")
+@routes.output(CaseHistory)
+def show_history(run_id: int) -> CaseHistory:
+    """Give the history of a run's case, with its change points"""
+    with controller().database.read() as session:
+        return comparing.case_history(session, run_id)
+
+
+@routes.post("/exports")
+@needs("read")
+@routes.input(exporting.ExportRequest, arg_name="asked")
+def export(asked: exporting.ExportRequest) -> Response:
+    """Download runs or their raw samples as CSV, JSON or Parquet"""
+    with controller().database.read() as session:
+        return Response(exporting.export(session, asked), mimetype=exporting.MEDIA_TYPES[asked.format])
+
+
+@routes.get("/baselines")
+@needs("read")
+@routes.input(BaselineQuery, location="query", arg_name="query")
+@routes.output(BaselineList)
+def list_baselines(query: BaselineQuery) -> BaselineList:
+    """List the baselines, or one name's history"""
+    with controller().database.read() as session:
+        return BaselineList(baselines=baselines.list_baselines(session, query.name))
+
+
+@routes.post("/baselines")
+@needs("submit")
+@routes.input(baselines.Promotion, arg_name="asked")
+@routes.output(Baseline, status_code=201)
+def promote_baseline(asked: baselines.Promotion) -> Baseline:
+    """Make a job's runs the baseline of a name"""
+    with controller().database.write() as session:
+        return baselines.promote(session, asked, caller().name)

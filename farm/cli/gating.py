@@ -1,0 +1,161 @@
+"""May this change merge: `farm gate`, its baselines, and a board's noise."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.boards import BoardName
+from farm.cli.job_view import show_job
+from farm.cli.jobs import Admit, Dims, one_model_job, submit_and_wait
+from farm.cli.output import AsJson, key_values, print_table, report, say
+from farm.client import Client
+from farm.errors import BadInput
+from farm.formatting import UNKNOWN, figure, interval, moment, percent
+from farm.gate_reports import NO_CELLS, junit_xml, markdown_summary
+from farm.outcome import exit_code, gate_exit_code
+from farm.words import RANKED_VERDICTS, Json
+
+commands = typer.Typer()
+baseline = typer.Typer(no_args_is_help=True, help="Promote and list named baselines.")
+STYLES = {"pass": "green", "regression": "red", "inconclusive": "yellow"}
+Selector = Annotated[list[str] | None, typer.Option(metavar="K=V", help="With --job: model, backend, board or bsp.")]
+
+
+@commands.command()
+def gate(
+    file: Annotated[Path | None, typer.Argument(help="A job file with a `gate`.")] = None,
+    job: Annotated[int | None, typer.Option(metavar="ID", min=1, help="Judge this job instead.")] = None,
+    baseline: Selector = None,
+    candidate: Selector = None,
+    max_slowdown: Annotated[str | None, typer.Option(help="With --baseline; default 5%.")] = None,
+    admit: Admit = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Submit a job, wait, and judge it. Exits 0 for a pass, 1 for a regression and 3 if inconclusive.
+
+    Example: farm gate job.yaml --junit gate.xml --markdown gate.md
+    """
+    if (file is None) == (job is None):
+        raise BadInput("Give either a job file or --job ID.")
+    if (file and baseline) or (not baseline and (candidate or max_slowdown or admit)):
+        raise BadInput(
+            "--baseline goes with --job, and the gate's other options with --baseline. In a file, use `gate`."
+        )
+    sides = {"baseline": key_values(baseline, "--baseline"), "candidate": key_values(candidate, "--candidate")}
+    other = {**sides, "max_slowdown": max_slowdown, "admit": admit or None} if baseline else None
+    with Client() as client:
+        if file:
+            _require_gate(file)
+            job = submit_and_wait(client, file)["id"]
+        result = client.gate(client.wait(job or 0)["id"], other)
+    for target, text in ((junit, junit_xml(result)), (markdown, markdown_summary(result, client.url))):
+        if target:
+            target.write_text(text, encoding="utf-8")
+    report(result, as_json, _show_gate)
+    raise typer.Exit(gate_exit_code(result))
+
+
+def _require_gate(file: Path) -> None:
+    from farm.jobs.spec import parse_job
+    from farm.limits import JOB_FILE_BYTES
+
+    with file.open("rb") as opened:
+        if parse_job(opened.read(JOB_FILE_BYTES + 1), str(file)).gate is None:
+            raise BadInput(f"{file} has no `gate`. Add one, such as `gate: {{baseline: {{stored: main}}}}`.")
+
+
+def _show_gate(result: Json) -> None:
+    show_job(result["job"])
+    say()
+    rows = [
+        [
+            cell["name"],
+            *(figure(cell[side]["typical_ms"]) if cell[side] else UNKNOWN for side in ("baseline", "candidate")),
+            percent(cell["change"]),
+            interval(cell["interval"]),
+            (cell["outcome"], STYLES[cell["outcome"]]),
+        ]
+        for cell in result["cells"]
+    ]
+    print_table(["Cell", "Baseline ms>", "Candidate ms>", "Change>", "Interval>", "Outcome"], rows)
+    for cell in result["cells"]:
+        say(f"\n{cell['name']}: {cell['reason']}")
+    say(f"\nGate: {result['outcome']}. {'' if result['cells'] else NO_CELLS}".strip())
+
+
+@baseline.command()
+def promote(
+    name: str,
+    job: Annotated[int, typer.Option(metavar="ID", min=1)],
+    why: Annotated[str, typer.Option(help="Kept in the baseline's history.")],
+    model: Annotated[list[str] | None, typer.Option(help="Only this model's runs.")] = None,
+    backend: Annotated[list[str] | None, typer.Option(help="Only this backend's runs.")] = None,
+    admit: Admit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a finished job's runs the baseline of a name."""
+    with Client() as client:
+        made = client.promote(name, job, why, model=model or None, backend=backend or None, admit=admit or None)
+    report(made, as_json, lambda _: _show_baselines({"baselines": [made]}))
+
+
+@baseline.command("list")
+def list_baselines(as_json: AsJson = False) -> None:
+    """List each name's present baseline."""
+    with Client() as client:
+        report({"baselines": client.baselines()}, as_json, _show_baselines)
+
+
+@baseline.command()
+def history(name: str, as_json: AsJson = False) -> None:
+    """List a name's promotions, newest first."""
+    with Client() as client:
+        report({"baselines": client.baselines(name)}, as_json, _show_baselines)
+
+
+def _show_baselines(document: Json) -> None:
+    rows = [
+        [
+            each["name"],
+            str(each["job"]),
+            str(len(each["runs"])),
+            each["promoted_by"],
+            moment(each["promoted_at"]),
+            each["why"],
+        ]
+        for each in document["baselines"]
+    ]
+    print_table(["Baseline", "Job>", "Runs>", "By", "When", "Why"], rows)
+
+
+def noise(
+    name: BoardName,
+    model: Annotated[Path | None, typer.Option(help="The model that you gate; by default a small one of ours.")] = None,
+    unit: str = "cpu",
+    dim: Dims = None,
+    repeats: Annotated[int, typer.Option(min=5)] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Run a model against itself, and say the smallest change that a gate can detect on this board."""
+    from farm.sample_models import write_sample_model
+
+    with Client() as client, tempfile.TemporaryDirectory() as scratch:
+        job = one_model_job(model or write_sample_model(Path(scratch), client.board(name)), [name], unit, dim)
+        job["backends"] = dict.fromkeys(("first", "second"), job["backends"][unit.lower()])
+        done = submit_and_wait(client, job | {"name": "noise", "measure": {"repeats": repeats, "control": False}})
+        if any(run["verdict"] not in RANKED_VERDICTS for run in done["runs"]):
+            report(done, as_json, show_job)
+            raise typer.Exit(exit_code(done))
+        report(client.noise(done["id"]), as_json, _show_noise)
+
+
+def _show_noise(found: Json) -> None:
+    say(f"Over {found['pairs']} rounds, two adjacent repeats of the same thing differ by {found['spread']:.1%} (1 sd).")
+    say("A gate decides 95% of the changes that are this far from its limit:\n")
+    print_table(
+        ["Rounds>", "Change>"], [[str(each["repeats"]), f"{each['change']:.1%}"] for each in found["detectable"]]
+    )

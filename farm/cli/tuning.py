@@ -1,0 +1,75 @@
+"""Which setting gives the most throughput: `farm tune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.job_view import show_job, show_runs
+from farm.cli.jobs import Dims, one_model_job, submit_and_wait
+from farm.cli.output import AsJson, report, say
+from farm.client import Client
+from farm.errors import BadInput
+from farm.formatting import figure, settings_summary
+from farm.outcome import INCONCLUSIVE, exit_code
+from farm.words import Json
+
+commands = typer.Typer()
+JOB_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@commands.command()
+def tune(
+    file: Annotated[Path, typer.Argument(help="A model; or a job file with sweeps and `tune`.")],
+    on: Annotated[str | None, typer.Option(metavar="BOARD", help="For a model.")] = None,
+    budget: Annotated[str, typer.Option(help="Board time to spend.")] = "10m",
+    max_p99_ms: float | None = None,
+    max_memory_mb: float | None = None,
+    duration: Annotated[str, typer.Option(help="The steady phase of each repeat.")] = "2s",
+    provider: str | None = None,
+    dim: Dims = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search threads, instances and batch size for the most throughput.
+
+    Example: farm tune yolo.onnx --on altra --budget 15m --max-p99-ms 200
+    """
+    is_job = file.suffix.lower() in JOB_SUFFIXES
+    if is_job == bool(on) or (is_job and (max_p99_ms or max_memory_mb or provider or dim)):
+        raise BadInput("Give a model with --on BOARD; or a job file alone, with its limits under `tune`.")
+    with Client() as client:
+        if on:
+            job = _search(file, client.board(on), dim, provider)
+            job["measure"] = {"duration": duration, "profile": False}
+            job["tune"] = {"budget": budget, "max_p99_ms": max_p99_ms, "max_memory_mb": max_memory_mb}
+        result = client.tuning(submit_and_wait(client, job if on else file)["id"])
+    report(result, as_json, _show)
+    found = result["searches"] and all(search["best"] for search in result["searches"])
+    raise typer.Exit(exit_code(result["job"]) or (0 if found else INCONCLUSIVE))
+
+
+def _search(model: Path, board: Json, dims: list[str] | None, provider: str | None) -> Json:
+    from farm.jobs.tuning_job import tuning_sweep
+    from farm.models.reading import read_model
+
+    job, info = one_model_job(model, [board["name"]], "cpu", dims), read_model(model.name, model)
+    first_axis = next((item.shape[0] for item in info.inputs if item.shape), None)
+    can_batch = isinstance(first_axis, str) and first_axis not in job["models"][model.stem]["dims"]
+    sweep = tuning_sweep(int(board["facts"].get("cores", 1)), can_batch, shares_sessions=info.runtime == "onnxruntime")
+    job["backends"]["cpu"] |= sweep | {"provider": provider, "harness": "python"}
+    return job | {"name": f"tune {model.stem}"}
+
+
+def _show(result: Json) -> None:
+    if not result["searches"]:
+        show_job(result["job"])
+    for search in result["searches"]:
+        say(f"{search['model']} on {search['board']}: tried {len(search['tried'])} of {search['settings']} settings.\n")
+        show_runs(search["tried"])
+        if (best := search["best"]) is None:
+            say("\nNo setting that was tried is both believable and within the limits.")
+            continue
+        gain = f", {search['gain']:.2f}x the runtime's default" if search["gain"] else ""
+        say(f"\nBest: {settings_summary(best['backend'])}. {figure(best['throughput_per_s'])} items/s{gain}.")
+        if search["ties"]:
+            say(f"Cannot be told from it: {'; '.join(settings_summary(run['backend']) for run in search['ties'])}.")

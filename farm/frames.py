@@ -1,0 +1,44 @@
+"""The client's answers as pandas DataFrames."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from farm.words import Json
+
+SIDES = ("baseline", "candidate")
+
+
+def to_frame(answer: Json) -> pd.DataFrame:
+    """A row per run of a job or a history, per cell of a gate, per pair of a comparison, or per setting tried."""
+    if "searches" in answer:
+        return run_table([run for search in answer["searches"] for run in search["tried"]])
+    if "runs" in answer:
+        return run_table(answer["runs"])
+    rows = answer["cells"] if "cells" in answer else answer["pairs"]
+    plain = ("change", "outcome", "reason", "confounded")
+    own = pd.DataFrame([{key: row[key] for key in plain} | _bounds("interval", row["interval"]) for row in rows])
+    return pd.concat(
+        [own, *(run_table([row[side] or {} for row in rows]).add_prefix(f"{side}.") for side in SIDES)], axis=1
+    )
+
+
+def run_table(runs: Sequence[Json]) -> pd.DataFrame:
+    """Nested keys become columns such as `latency_ms.p50`, and lists become text."""
+    return pd.json_normalize([_flat(run) if run else {} for run in runs]).map(_text_of_list)
+
+
+def _flat(run: Json) -> Json:
+    shapes = ["x".join(map(str, feed["shape"])) for feed in run["inputs"]]
+    left_out = ("interval_ms", *(key for key in ("bsp", "error") if run[key] is None))
+    kept = {key: value for key, value in run.items() if key not in left_out}
+    codes = [finding["code"] for finding in run["findings"]]
+    return kept | {"inputs": shapes, "findings": codes} | _bounds("interval_ms", run["interval_ms"])
+
+
+def _bounds(name: str, interval: Sequence[float] | None) -> Json:
+    return dict(zip((f"{name}.low", f"{name}.high"), interval or (None, None), strict=True))
+
+
+def _text_of_list(value: object) -> object:
+    return "; ".join(value) if isinstance(value, list) else value

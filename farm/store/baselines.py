@@ -1,0 +1,70 @@
+"""Named baselines. Each promotion is kept, with who made it and why."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from farm.analysis.measured import may_be_ranked
+from farm.answer_documents import Baseline
+from farm.errors import BadInput, NotFound, suggest
+from farm.jobs.run_spec import RunSpec
+from farm.limits import MAX_ID
+from farm.schema import Name, OneOrMore, Section, Text
+from farm.store.jobs import get_job
+from farm.store.measured import RunFilter
+from farm.store.runs import run_document
+from farm.store.tables import BaselineRow, RunRow
+from farm.words import OPEN_STATES
+
+
+class Promotion(Section):
+    name: Name
+    job: int = Field(ge=1, le=MAX_ID)
+    why: Annotated[Text, Field(min_length=1)]
+    model: OneOrMore[Name] | None = None
+    backend: OneOrMore[Name] | None = None
+    admit: OneOrMore[Literal["unverified"]] | None = None
+
+
+def promote(session: Session, asked: Promotion, by: str) -> Baseline:
+    if get_job(session, asked.job).state in OPEN_STATES:
+        raise BadInput(f"Job {asked.job} has not ended. Wait for it with `farm job wait {asked.job}`.")
+    query = RunFilter(job=asked.job, model=asked.model, backend=asked.backend).query()
+    runs = [run for run in map(run_document, session.scalars(query)) if run.role == "asked" and run.state != "skipped"]
+    if not runs or any(run.imported_from for run in runs):
+        raise BadInput(f"Job {asked.job} has no such run that the farm could make again. Check --model and --backend.")
+    if unfit := next((run for run in runs if not may_be_ranked(run, asked.admit or ())), None):
+        raise BadInput(
+            f"Run {unfit.id} is {unfit.verdict or unfit.state}, and may not be a baseline. "
+            "Fix it, or leave it out with --model or --backend."
+        )
+    row = BaselineRow(
+        name=asked.name, job_id=asked.job, run_ids=sorted(r.id or 0 for r in runs), promoted_by=by, why=asked.why
+    )
+    session.add(row)
+    session.flush()
+    return _document(row)
+
+
+def list_baselines(session: Session, name: str | None = None) -> list[Baseline]:
+    """Each name's present baseline; or one name's history, newest first."""
+    newest = select(func.max(BaselineRow.id)).group_by(BaselineRow.name)
+    chosen = BaselineRow.name == name if name else BaselineRow.id.in_(newest)
+    rows = session.scalars(select(BaselineRow).where(chosen).order_by(BaselineRow.name, BaselineRow.id.desc())).all()
+    if name and not rows:
+        raise NotFound(f"There is no baseline {name!r}. {suggest(name, (b.name for b in list_baselines(session)))}")
+    return [_document(row) for row in rows]
+
+
+def baseline_specs(session: Session, name: str) -> list[RunSpec]:
+    """Each of its cases once, whichever boards it was measured on."""
+    run_ids = session.scalar(select(BaselineRow.run_ids).filter_by(name=name).order_by(BaselineRow.id.desc()).limit(1))
+    specs = map(RunSpec.model_validate, session.scalars(select(RunRow.spec).where(RunRow.id.in_(run_ids or []))))
+    return list({(spec.model.name, spec.backend.name, spec.case): spec for spec in specs}.values())
+
+
+def _document(row: BaselineRow) -> Baseline:
+    kept = {name: getattr(row, name) for name in ("name", "promoted_by", "why", "promoted_at")}
+    return Baseline(**kept, job=row.job_id, runs=row.run_ids)
