@@ -46,16 +46,16 @@ class Steady:
     def run(self, session: Session, timed: Callable[[], Span]) -> None:
         spec, opened = self._spec, clock()
         period = 1e9 / spec["rate"] if spec["rate"] else 0
-        due = float(opened)
-        while self._goes_on(max(clock(), due) - opened):
+        frame = 0
+        while self._goes_on(max(clock() - opened, due := round(frame * period))):
             if period:
-                time.sleep(max(0, due - clock()) / 1e9)
+                time.sleep(max(0, opened + due - clock()) / 1e9)
             span = timed()
             if period:
                 # As from a camera: a late frame is missed, and so are those that came meanwhile.
-                late = int((span[1] - due) // period)
+                late = int((span[1] - opened - due) // period)
                 self.missed += late + 1 if late else 0
-                due += (late + 1) * period
+                frame += late + 1
             self._keep(span, session)
 
     def _goes_on(self, elapsed_ns: float) -> bool:

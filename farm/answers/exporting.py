@@ -50,4 +50,5 @@ def _samples(session: Session, runs: pd.DataFrame) -> pd.DataFrame:
         for number, ms in enumerate(values, 1)
     ]
     samples = pd.DataFrame(rows, columns=["id", "repeat", "phase", "sample", "ms"])
-    return runs.reindex(columns=SAMPLE_CONTEXT).merge(samples, on="id").rename(columns={"id": "run"})
+    context = runs.reindex(columns=SAMPLE_CONTEXT).astype({"id": int})
+    return context.merge(samples.astype({"id": int}), on="id").rename(columns={"id": "run"})

@@ -118,7 +118,7 @@ def _show_pair(pair: Json) -> None:
     for each in pair["operators"][:OPERATORS_SHOWN]:
         say(
             f"  {each['after_ms'] - each['before_ms']:+.3f} ms  {each['name']}"
-            + (f" ({each['type']})" if each["type"] else "")
+            + (f" ({each['type']})" if each["type"] and each["type"] not in each["name"] else "")
         )
     if pair["outputs_changed"]:
         say("  The outputs changed" + (f": cosine {pair['outputs']['cosine']:.4f}." if pair["outputs"] else "."))

@@ -41,4 +41,6 @@ def latency_ms(unit, model):
     content = Path(model).read_bytes()
     quantised = b"QuantizeLinear" in content or b"int8" in content
     speeds = {"cpu": 56.9481, "gpu": 163.347, "npu": 2.526 if quantised else 420.121}
-    return speeds[unit]
+    # Successive processes take turns through these factors.
+    factors, made = CONFIG.get("jitter") or [1], len(Path("/tmp/calls").read_text().splitlines())
+    return speeds[unit] * factors[made % len(factors)]

@@ -1,0 +1,8 @@
+# The job that both CI examples run. The baseline's model is measured again, in turns with this one.
+name: model gate
+boards: {type: imx8mp}
+models:
+  model: model.tflite
+backends:
+  npu: {runtime: tflite, unit: npu}
+gate: {baseline: {stored: main}, max_slowdown: 5%}
