@@ -231,6 +231,11 @@ class BoardDocument(Document):
     health: str
     health_reason: str | None
     running_job: int | None
+    # Who submitted that job.
+    holder: str | None
+    units: list[Unit]
+    # At the last probe.
+    temperature_c: float | None
     host_key: str | None
     folder: str | None
     free_bytes: int | None
@@ -250,6 +255,14 @@ class Examination(BoardDocument):
 class BspDocument(BspRef):
     facts: dict[str, str]
     boards: list[str]
+
+
+class BspChange(Document):
+    at: datetime
+    board: str
+    before: str | None
+    after: str
+    differences: dict[str, tuple[str | None, str | None]]
 
 
 class BspList(Document):

@@ -1,7 +1,7 @@
 """Numbers and settings as people read them, the same in the terminal and on a page."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -17,7 +17,7 @@ def figure(value: float | None) -> str:
 
 
 def percent(change: float | None) -> str:
-    return UNKNOWN if change is None else f"{change:+.1%}"
+    return UNKNOWN if change is None else f"{change:+,.{1 if change < 1 else 0}%}"
 
 
 def interval(bounds: Sequence[float] | None) -> str:
@@ -49,8 +49,9 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" + ("" if count == 1 else "s")
 
 
-def settings_summary(backend: Mapping[str, Any]) -> str:
+def settings_summary(settings: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> str:
     """What tells the runs of one swept backend apart."""
+    backend = dict(settings)
     parts = []
     if backend["threads"] is not None:
         parts.append(plural(backend["threads"], "thread") if backend["threads"] else "default threads")

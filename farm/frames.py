@@ -6,6 +6,8 @@ import pandas as pd
 
 from farm.words import Json
 
+# What a spreadsheet would run as a formula.
+FORMULA = r"^(?=[=+\-@\t\r])"
 SIDES = ("baseline", "candidate")
 
 
@@ -26,6 +28,10 @@ def to_frame(answer: Json) -> pd.DataFrame:
 def run_table(runs: Sequence[Json]) -> pd.DataFrame:
     """Nested keys become columns such as `latency_ms.p50`, and lists become text."""
     return pd.json_normalize([_flat(run) if run else {} for run in runs]).map(_text_of_list)
+
+
+def spreadsheet_csv(table: pd.DataFrame) -> bytes:
+    return table.replace(FORMULA, "'", regex=True).to_csv(index=False).encode()
 
 
 def _flat(run: Json) -> Json:

@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(15, ge=2)
     retry_seconds: float = Field(5, ge=0)
     max_batches: int = Field(256, ge=1)
+    anonymous_read: bool = False
     secure_cookies: bool = False
 
     @field_validator("home")

@@ -23,6 +23,8 @@ from farm.store.tokens import require_scope
 @dataclass(frozen=True)
 class Submission:
     spec: JobSpec
+    # The job file as it was written.
+    source: str
     uploads: Mapping[str, Upload]
     token: Token
     idempotency_key: str | None = None
@@ -59,6 +61,7 @@ def submit(controller: Controller, submission: Submission) -> int:
     """The job is committed, whole, before anyone hears of it."""
     job = JobRow(
         spec=submission.spec.model_dump(mode="json", exclude_defaults=True),
+        source=submission.source,
         files={name: upload.blob.sha256 for name, upload in submission.uploads.items()},
         token_id=submission.token.id,
         idempotency_key=submission.idempotency_key,

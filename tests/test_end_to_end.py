@@ -49,11 +49,11 @@ def test_two_bsps_side_by_side(client, broker, tmp_path, key, python38, conv, pa
     assert redis.Redis(port=broker.port).info("commandstats")["cmdstat_lpush"]["calls"] == 3
     page.goto(client.login_link())
     page.get_by_role("navigation").get_by_role("link", name="Compare").click()
-    case = page.locator("section.card")
+    case = page.locator("section.case")
     expect(case).to_have_count(1)
     expect(case.locator(".chart .barlayer .point")).to_have_count(2)
     for name, bsp, version in [("evk-old", "5.15", ONNXRUNTIME_VERSION), ("evk-new", "6.6", onnxruntime.__version__)]:
-        expect(case.locator(".chart")).to_contain_text(f"labos-{bsp}")
+        expect(case.locator(".chart.bars")).to_contain_text(f"labos-{bsp}")
         row = case.get_by_role("row").filter(has_text=name)
         expect(row.get_by_role("cell")).to_contain_text([name, f"labos-{bsp}", version, "verified"])
         run = next(run for run in job["runs"] if run["board"] == name)

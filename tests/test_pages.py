@@ -21,7 +21,27 @@ def log_in(visitor, token, query=""):
     return visitor.post(f"/login{query}", data={"token": token, "csrf_token": csrf})
 
 
-@pytest.mark.parametrize("path", ["/", "/boards", "/boards/x", "/jobs", "/jobs/1", "/runs/1", "/compare"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/",
+        "/boards",
+        "/boards/x",
+        "/jobs",
+        "/jobs/1",
+        "/runs/1",
+        "/runs/1/bundle",
+        "/compare",
+        "/matrix",
+        "/trends",
+        "/models",
+        "/submit",
+        "/explain",
+        "/tokens",
+        "/docs",
+        "/jobs?format=csv",
+    ],
+)
 def test_pages_need_a_login(visitor, path):
     assert visitor.get(path).headers["Location"].startswith("/login?next=")
 
@@ -58,14 +78,14 @@ def test_a_walk_from_login_to_a_run_shows_names_as_text(farm, page, conv):
     page.get_by_role("button", name="Log in").click()
     page.get_by_role("link", name=MARKUP).click()
     expect(page.locator("h1")).to_contain_text(MARKUP)
-    page.get_by_role("link", name="Jobs").click()
+    page.get_by_role("link", name="Jobs", exact=True).click()
     page.get_by_role("link", name=MARKUP).click()
     page.locator(f"a[href='/runs/{verified['id']}']").click()
     expect(page.locator("h1")).to_contain_text("verified on CPU")
     expect(page.locator(".chart .scatterlayer .point")).to_have_count(20)
     page.get_by_role("navigation").get_by_role("link", name="Compare").click()
-    expect(page.locator(".chart .ytick")).to_contain_text(MARKUP)
-    expect(page.locator(f".apart a[href='/runs/{fallback['id']}']")).to_be_visible()
+    expect(page.locator(".chart.bars .ytick")).to_contain_text(MARKUP)
+    expect(page.locator(f".case .apart a[href='/runs/{fallback['id']}']")).to_be_visible()
     expect(page.locator("main img")).to_have_count(0)
     page.get_by_role("button", name="Log out").click()
     expect(page.locator("h1")).to_have_text("Log in")

@@ -132,9 +132,9 @@ def test_example_tidl_emulation(farm, lab, tmp_path, page):
     assert (board["verdict"], board["case"]) == ("verified", pc["case"])
     page.goto(farm.client.login_link())
     page.goto(f"{farm.url}/compare?model=resnet50")
-    case = page.locator("section.card", has_text="on NPU")
+    case = page.locator("section.case", has_text="on NPU")
     assert ("tidl-pc" in case.locator(".apart").inner_text(), case.locator("tbody:not(.apart) tr").count()) == (True, 1)
-    assert "tidl-pc" not in case.locator(".chart").get_attribute("data-figure")
+    assert "tidl-pc" not in case.locator(".chart.bars").get_attribute("data-figure")
     page.goto(f"{farm.url}/runs/{board['id']}")
     assert "The NPU raised" in page.locator("main").inner_text()
 

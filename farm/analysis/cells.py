@@ -22,9 +22,7 @@ class Cell:
     @property
     def name(self) -> str:
         run = self.sides[-1].run
-        return ", ".join(
-            filter(None, [run.model.name, run.backend.name, settings_summary(run.backend.model_dump()), run.board])
-        )
+        return ", ".join(filter(None, [run.model.name, run.backend.name, settings_summary(run.backend), run.board]))
 
 
 def coordinates(run: Run) -> dict[str, str | None]:

@@ -12,6 +12,7 @@ from farm.analysis.measured import History, Measured, batch_values, may_be_ranke
 from farm.analysis.operators import moved_operators, operator_changes
 from farm.analysis.outputs import Incomparable, Mismatch, Outputs, compare_outputs
 from farm.answer_documents import Pair, SuiteChange
+from farm.boards.bsp import differences
 from farm.documents import Run
 from farm.formatting import figure
 from farm.runtimes.reading import Operator
@@ -48,7 +49,7 @@ def compare_pair(baseline: Detailed, candidate: Detailed, history: History, admi
     pair = Pair(baseline=before, candidate=after, outcome="refused", reason=why_not_comparable(before, after) or "")
     if pair.reason:
         return pair
-    pair.differences = _differences(baseline, candidate)
+    pair.differences = differences(_circumstances(baseline), _circumstances(candidate))
     pair.moved = moved_operators(baseline.operators, candidate.operators)
     _compare_outputs(pair, baseline.outputs, candidate.outputs)
     if unusable := [run for run in (before, after) if not may_be_ranked(run, admitted)]:
@@ -158,11 +159,6 @@ def _compare_outputs(pair: Pair, before: Outputs | None, after: Outputs | None) 
             largest = max(float(abs(array).max(initial=0)) for array in before.arrays())
             scaled = (pair.outputs.abs_error or 0) > 0.01 * largest
             pair.outputs_changed = scaled or (pair.outputs.cosine or 0) < SAME_OUTPUTS_COSINE
-
-
-def _differences(baseline: Detailed, candidate: Detailed) -> dict[str, tuple[str | None, str | None]]:
-    before, after = _circumstances(baseline), _circumstances(candidate)
-    return {name: (before.get(name), after.get(name)) for name in before | after if before.get(name) != after.get(name)}
 
 
 def _circumstances(side: Detailed) -> dict[str, str | None]:

@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy.orm import Session
 
 from farm.errors import TooLarge
-from farm.frames import run_table
+from farm.frames import run_table, spreadsheet_csv
 from farm.limits import EXPORTED_RUNS, EXPORTED_SAMPLES
 from farm.schema import AnyCase
 from farm.store.measured import RunFilter, timed_readings
@@ -16,8 +16,6 @@ from farm.store.runs import run_document
 MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "parquet": "application/vnd.apache.parquet"}
 # Every sample says where it ran and whether to believe it.
 SAMPLE_CONTEXT = ["id", "case", "board", "bsp.label", "model.name", "backend.name", "state", "verdict"]
-# What a spreadsheet would run as a formula.
-FORMULA = r"^(?=[=+\-@\t\r])"
 
 
 class ExportRequest(RunFilter):
@@ -38,7 +36,7 @@ def export(session: Session, asked: ExportRequest) -> bytes:
         return written.getvalue()
     if asked.format == "json":
         return table.to_json(orient="records", double_precision=15).encode()
-    return table.replace(FORMULA, "'", regex=True).to_csv(index=False).encode()
+    return spreadsheet_csv(table)
 
 
 def _samples(session: Session, runs: pd.DataFrame) -> pd.DataFrame:

@@ -55,8 +55,12 @@ def import_logs(asked: Import) -> Job:
 @routes.input(BundleQuery, location="query", arg_name="query")
 def download_bundle(run_id: int, query: BundleQuery) -> Response:
     """Download a run's command, hashes and logs, with a script that repeats it"""
+    return bundle_response(run_id, query.with_model)
+
+
+def bundle_response(run_id: int, with_model: bool) -> Response:
     # The response closes it.
     archive = tempfile.TemporaryFile()  # noqa: SIM115
-    write_archive(controller(), run_id, query.with_model, archive)
+    write_archive(controller(), run_id, with_model, archive)
     archive.seek(0)
     return send_file(archive, "application/zip", as_attachment=True, download_name=f"run-{run_id}.zip")

@@ -11,7 +11,7 @@ from werkzeug.datastructures import FileStorage
 from farm.api.access import caller, controller
 from farm.errors import BadInput
 from farm.jobs.files import Upload
-from farm.jobs.spec import JobSpec, parse_job
+from farm.jobs.spec import parse_job
 from farm.limits import FILES_PER_JOB, JOB_FILE_BYTES, MIB, UPLOAD_BYTES
 from farm.submission import Submission
 
@@ -48,11 +48,11 @@ def read_submission() -> Submission:
     key = request.headers.get("Idempotency-Key") or None
     if key and len(key) > MAX_KEY_LENGTH:
         raise BadInput(f"The Idempotency-Key is over {MAX_KEY_LENGTH} characters. Use a UUID or a build number.")
-    spec, uploads = _from_multipart() if request.mimetype == "multipart/form-data" else _from_json()
-    return Submission(spec, uploads, caller(), key)
+    source, name, uploads = _from_multipart() if request.mimetype == "multipart/form-data" else _from_json()
+    return Submission(parse_job(source, name), source.decode("utf-8-sig"), uploads, caller(), key)
 
 
-def _from_json() -> tuple[JobSpec, dict[str, Upload]]:
+def _from_json() -> tuple[bytes, str, dict[str, Upload]]:
     try:
         # Numbers stay text, so that the version 10.10 does.
         body = JobRequest.model_validate(json.loads(request.get_data(), parse_float=str, parse_int=str))
@@ -62,29 +62,35 @@ def _from_json() -> tuple[JobSpec, dict[str, Upload]]:
             "or multipart: curl -F job=@job.yaml -F file=@model.onnx."
         ) from None
     text = body.job if isinstance(body.job, str) else json.dumps(body.job, ensure_ascii=False, indent=1)
-    spec = parse_job(text.encode(errors="surrogatepass"))
-    return spec, {name: controller().blobs.get(sha256) for name, sha256 in body.files.items()}
+    uploads = {name: controller().blobs.get(sha256) for name, sha256 in body.files.items()}
+    return text.encode(errors="surrogatepass"), "job file", uploads
 
 
-def _from_multipart() -> tuple[JobSpec, dict[str, Upload]]:
+def _from_multipart() -> tuple[bytes, str, dict[str, Upload]]:
     request.max_content_length, request.max_form_parts = UPLOAD_BYTES, FILES_PER_JOB + 1
     parts = [part for _, part in request.files.items(multi=True) if part.filename]
     named_like_jobs = [part for part in parts if str(part.filename).lower().endswith(JOB_SUFFIXES)]
     job = request.files.get("job") or (named_like_jobs[0] if len(named_like_jobs) == 1 else None)
     if "job" in request.form:
-        spec, job = parse_job(request.form["job"].encode()), None
-    elif job:
-        spec = parse_job(job.read(JOB_FILE_BYTES + 1), job.filename or "job file")
-    else:
+        return request.form["job"].encode(), "job file", store_parts(parts)
+    if job is None:
         raise BadInput("The request has no part called `job`. Add the job file: -F job=@job.yaml.")
+    return (
+        job.read(JOB_FILE_BYTES + 1),
+        job.filename or "job file",
+        store_parts([part for part in parts if part is not job]),
+    )
+
+
+def store_parts(parts: list[FileStorage]) -> dict[str, Upload]:
     uploads: dict[str, Upload] = {}
     for part in parts:
-        if part is not job and uploads.setdefault(str(part.filename), upload := _store(part)) != upload:
+        if uploads.setdefault(str(part.filename), upload := _store(part)) != upload:
             raise BadInput(
                 f"Two different files were sent as {part.filename!r}. "
                 "Send each under its path: -F 'file=@a/model.onnx;filename=a/model.onnx'."
             )
-    return spec, uploads
+    return uploads
 
 
 def _store(part: FileStorage) -> Upload:

@@ -9,6 +9,7 @@ from farm.api.access import caller, controller, needs
 from farm.api.job_request import read_submission
 from farm.documents import EventList, Job, JobList, RunDetail
 from farm.limits import MAX_ID, PAGE_SIZE
+from farm.schema import Name
 from farm.store import jobs
 from farm.store.events import job_events
 from farm.store.runs import run_detail
@@ -20,6 +21,7 @@ Id = Annotated[int, Field(ge=0, le=MAX_ID)]
 
 class JobQuery(BaseModel):
     state: JobState | None = None
+    search: Name | None = None
     before: Id | None = None
     limit: int = Field(50, ge=1, le=PAGE_SIZE)
 
@@ -52,7 +54,7 @@ def submit_job() -> tuple[Job, dict[str, str]]:
 def list_jobs(query: JobQuery) -> JobList:
     """List jobs, newest first"""
     with controller().database.read() as session:
-        return jobs.list_jobs(session, query.limit, query.before, query.state)
+        return jobs.list_jobs(session, query.limit, query.before, query.state, query.search)
 
 
 @routes.get("/jobs/<int:job_id>")

@@ -115,6 +115,11 @@ class BoardType(Section):
     # What `farm board doctor` checks. Its conditions see the board's facts alone.
     checks: list[KnownProblem] = []
 
+    def units(self, facts: Facts) -> list[str]:
+        """Those that a board is known to have: by a witness, or by a route that its facts alone select."""
+        routed = {rule.unit for rule in self.routes if rule.when and not rule.unavailable and holds(rule.when, facts)}
+        return sorted({"cpu", *self.witnesses, *routed})
+
     def inheriting(self, parent: "BoardType") -> "BoardType":
         """A type's own rules come before its parent's."""
         lists = ("bsp_labels", "routes", "emulation", "problems", "checks")

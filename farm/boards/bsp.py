@@ -1,5 +1,6 @@
 """A board's software, as a fingerprint and a label."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from farm.boards.board_type import BoardType, Facts
@@ -23,3 +24,10 @@ def identify_bsp(board_type: BoardType, facts: Facts) -> Bsp:
     label = next(filter(None, (rule.apply(facts) for rule in board_type.bsp_labels)), "unknown")
     fingerprint = value_digest([FINGERPRINT_VERSION, board_type.name, software])[:16]
     return Bsp(fingerprint, label[:200], software)
+
+
+def differences(
+    before: Mapping[str, str | None], after: Mapping[str, str | None]
+) -> dict[str, tuple[str | None, str | None]]:
+    pairs = {name: (before.get(name), after.get(name)) for name in [*before, *after]}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}

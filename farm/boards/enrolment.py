@@ -34,6 +34,8 @@ class Survey(BaseModel):
     free_bytes: int | None
     boot_id: str
     host_keys: dict[str, str]
+    units: list[str] = []
+    temperature_c: float | None = None
     clock_skew_s: int | None = None
     probe: dict[str, str] = {}
     inventory: Inventory | None = None

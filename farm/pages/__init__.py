@@ -7,21 +7,23 @@ from flask_wtf import CSRFProtect
 from markupsafe import Markup, escape
 
 from farm import formatting
-from farm.pages import assets, login, views
+from farm.pages import assets, boards, charts, comparing, forms, jobs, login, overview
+from farm.pages.responses import this_page
+
+FILTERS = ("figure", "size", "moment", "plural", "percent", "interval", "settings_summary")
 
 
-def prose(text: str) -> Markup:
+def prose(text: object) -> Markup:
     """Messages mark commands and keys with backticks."""
-    return Markup(re.sub(r"`([^`\n]{1,200})`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`\n]{1,200})`", r"<code>\1</code>", str(escape(text))))
 
 
 def register_pages(app: Flask) -> None:
     # The API has no cookies to abuse, so only the pages' blueprints ask for the check.
     app.config.update(WTF_CSRF_CHECK_DEFAULT=False, WTF_CSRF_TIME_LIMIT=None)
     CSRFProtect(app)
-    for module in (login, views, assets):
+    for module in (login, assets, overview, comparing, jobs, boards, forms):
         app.register_blueprint(module.routes)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.add_template_filter(prose)
-    for show in (formatting.figure, formatting.size, formatting.moment, formatting.plural, formatting.settings_summary):
-        app.add_template_filter(show)
+    app.jinja_env.filters |= {name: getattr(formatting, name) for name in FILTERS} | {"prose": prose}
+    app.jinja_env.globals |= {"charts": charts, "this_page": this_page, "may": login.may}

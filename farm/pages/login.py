@@ -6,9 +6,12 @@ from apiflask import APIBlueprint
 from flask import current_app, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from farm.api.access import bearer_token, controller
+from farm.api.access import bearer_token, caller, controller
 from farm.documents import Token
+from farm.errors import NotSignedIn
+from farm.limits import LOG_BYTES, UPLOAD_BYTES
 from farm.store import tokens
+from farm.words import Scope
 
 routes = APIBlueprint("login", __name__, enable_openapi=False)
 OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
@@ -24,10 +27,28 @@ def require_login() -> ResponseReturnValue | None:
     if g.token is None and "token" in session:
         with controller().database.read() as database_session:
             g.token = tokens.token_by_id(database_session, session["token"])
-    if g.token is None:
+    g.may_read = g.token is not None or controller().settings.anonymous_read
+    if not g.may_read:
         return redirect(url_for("login.form", next=request.full_path.rstrip("?")))
+    # Before the CSRF check reads the form.
+    if request.path == "/submit" and may("submit"):
+        request.max_content_length = UPLOAD_BYTES
+    elif request.path == "/explain":
+        request.max_content_length = request.max_form_memory_size = 2 * LOG_BYTES
     check_csrf()
     return None
+
+
+def may(scope: Scope) -> bool:
+    token = g.get("token")
+    return token is not None and tokens.SCOPES.index(token.scope) >= tokens.SCOPES.index(scope)
+
+
+def signed_in(scope: Scope) -> Token:
+    if g.token is None:
+        raise NotSignedIn(f"This needs a login with the scope {scope!r}. Log in first.")
+    tokens.require_scope(g.token, scope)
+    return caller()
 
 
 @routes.get("/login")

@@ -5,10 +5,10 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from farm.boards.board import Board, Inventory
-from farm.boards.bsp import Bsp
+from farm.boards.bsp import Bsp, differences
 from farm.boards.catalogue import Catalogue
 from farm.boards.enrolment import Contact, Enrolment, Survey
-from farm.documents import BoardDocument, BspRef
+from farm.documents import BoardDocument, BspChange, BspRef
 from farm.errors import Conflict, NotFound, suggest
 from farm.store.columns import utcnow
 from farm.store.database import locked
@@ -61,6 +61,7 @@ def record_survey(session: Session, row: BoardRow, survey: Survey) -> None:
     before, bsp = row.bsp, _bsp_row(session, survey.bsp)
     row.bsp, row.type, row.facts, row.host_keys = bsp, survey.type, survey.facts, survey.host_keys
     row.folder, row.free_bytes, row.probed_at = survey.folder, survey.free_bytes, utcnow()
+    row.temperature_c, row.units = survey.temperature_c, survey.units
     row.health, row.health_reason, row.rests_until = "healthy", None, None
     if survey.inventory:
         row.inventory = survey.inventory.model_dump()
@@ -68,7 +69,30 @@ def record_survey(session: Session, row: BoardRow, survey: Survey) -> None:
     session.flush()
     if before is not bsp:
         message = f"BSP changed from {before.label} to {bsp.label}." if before else f"Enrolled with BSP {bsp.label}."
-        session.add(EventRow(kind="bsp", board_id=row.id, message=message))
+        session.add(
+            EventRow(
+                kind="bsp", board_id=row.id, message=message, bsp_before_id=before and before.id, bsp_after_id=bsp.id
+            )
+        )
+
+
+def bsp_changes(session: Session, limit: int, board_id: int | None = None) -> list[BspChange]:
+    """Newest first, with enrolments."""
+    query = select(EventRow).filter_by(kind="bsp", **({"board_id": board_id} if board_id else {}))
+    changes = []
+    for event in session.scalars(query.order_by(EventRow.id.desc()).limit(limit)).all():
+        before = session.get(BspRow, event.bsp_before_id) if event.bsp_before_id else None
+        after = session.get_one(BspRow, event.bsp_after_id)
+        changes.append(
+            BspChange(
+                at=event.at,
+                board=event.board.name if event.board else "",
+                before=before.label if before else None,
+                after=after.label,
+                differences=differences(before.facts, after.facts) if before else {},
+            )
+        )
+    return changes
 
 
 def _bsp_row(session: Session, bsp: Bsp) -> BspRow:
@@ -110,6 +134,9 @@ def board_document(session: Session, row: BoardRow) -> BoardDocument:
         **{name: getattr(row, name) for name in plain},
         bsp=bsp_ref(row.bsp),
         running_job=batch.job_id if batch else None,
+        holder=batch.job.token.name if batch and batch.job.token else None,
+        units=row.units,
+        temperature_c=row.temperature_c,
         host_key=key_fingerprint(row.host_keys[BOARD]) if row.host_keys else None,
         inventory=Inventory.model_validate(row.inventory),
         probed_at=row.probed_at,

@@ -1,8 +1,9 @@
 """Storing, reading and cancelling jobs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import Text, cast, select
 from sqlalchemy.orm import Session
 
 from farm.documents import Job, JobHeading, JobList, Judgement, Progress, Run, Token
@@ -51,6 +52,7 @@ def _add_batch(session: Session, job: JobRow, spec: JobSpec, planned: PlannedBat
             batch_id=batch.id if batch else None,
             board_id=boards[0].id if len(boards) == 1 or not batch else None,
             state="queued",
+            role=run.spec.role,
             case=run.spec.case,
             model_name=run.spec.model.name,
             backend_name=run.spec.backend.name,
@@ -100,11 +102,22 @@ def cancel_job(session: Session, job_id: int, by: Token) -> None:
             cancel_batch(session, batch)
 
 
-def list_jobs(session: Session, limit: int, before: int | None = None, state: str | None = None) -> JobList:
+def list_jobs(
+    session: Session, limit: int, before: int | None = None, state: str | None = None, search: str | None = None
+) -> JobList:
     query = select(JobRow).order_by(JobRow.id.desc()).limit(limit + 1)
     query = query.where(JobRow.id < before) if before else query
+    if search:
+        labelled = cast(JobRow.labels, Text).icontains(json.dumps(search)[1:-1], autoescape=True)
+        query = query.where(JobRow.name.icontains(search, autoescape=True) | labelled)
     rows = session.scalars(query.filter_by(state=state) if state else query).all()
     return JobList(jobs=[_heading(row) for row in rows[:limit]], next=rows[limit - 1].id if rows[limit:] else None)
+
+
+def labels_of(session: Session, job_ids: Collection[int | None]) -> dict[int, dict[str, str]]:
+    return {
+        row.id: row.labels for row in session.execute(select(JobRow.id, JobRow.labels).where(JobRow.id.in_(job_ids)))
+    }
 
 
 def job_document(session: Session, job_id: int) -> Job:

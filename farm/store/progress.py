@@ -48,7 +48,7 @@ def _leave_board(held: Held, reason: str) -> None:
 
 def _restart(held: Held, run: RunRow) -> RunRow:
     """Repeats from two BSPs are never pooled: the old run keeps its own, and a new one starts."""
-    copied = ("job_id", "batch_id", "case", "model_name", "backend_name", "heading", "spec", "repeats_wanted")
+    copied = ("job_id", "batch_id", "role", "case", "model_name", "backend_name", "heading", "spec", "repeats_wanted")
     fresh = RunRow(**{name: getattr(run, name) for name in copied}, state="queued")
     held.session.add(fresh)
     held.session.flush()

@@ -75,6 +75,8 @@ class BoardRow(Table):
     inventory: Mapped[Json]
     folder: Mapped[str | None]
     free_bytes: Mapped[int | None] = mapped_column(BigInteger)
+    temperature_c: Mapped[float | None]
+    units: Mapped[list[str]] = mapped_column(default=list)
     probed_at: Mapped[datetime]
     health: Mapped[str] = mapped_column(default="healthy")
     health_reason: Mapped[str | None]
@@ -107,6 +109,7 @@ class JobRow(Table):
     priority: Mapped[int]
     labels: Mapped[Json]
     spec: Mapped[Json]
+    source: Mapped[str | None]
     files: Mapped[Json]
     notes: Mapped[list[str]]
     token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
@@ -166,6 +169,7 @@ class RunRow(Table):
     board_id: Mapped[int | None] = mapped_column(ForeignKey("boards.id"))
     bsp_id: Mapped[int | None] = mapped_column(ForeignKey("bsps.id"))
     state: Mapped[str]
+    role: Mapped[str] = mapped_column(default="asked")
     case: Mapped[str]
     model_name: Mapped[str]
     backend_name: Mapped[str]
@@ -239,5 +243,8 @@ class EventRow(Table):
     job_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id"))
     board_id: Mapped[int | None] = mapped_column(ForeignKey("boards.id"))
     message: Mapped[str]
+    # Of a change of BSP.
+    bsp_before_id: Mapped[int | None] = mapped_column(ForeignKey("bsps.id"))
+    bsp_after_id: Mapped[int | None] = mapped_column(ForeignKey("bsps.id"))
 
     board: Mapped[BoardRow | None] = relationship(lazy="selectin")

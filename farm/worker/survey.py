@@ -12,6 +12,7 @@ from farm.boards.board import InstalledRuntime, InstalledTool, Inventory
 from farm.boards.board_type import BoardType
 from farm.boards.bsp import identify_bsp
 from farm.boards.catalogue import Catalogue
+from farm.boards.conditions import parse_sensors
 from farm.boards.enrolment import Survey
 from farm.boards.facts import fact_commands, recognise
 from farm.boards.probe import one_line, parse_probe
@@ -60,6 +61,8 @@ def survey_board(connection: Connection, catalogue: Catalogue) -> Survey:
         free_bytes=probe.free_bytes,
         boot_id=probe.boot_id,
         host_keys=connection.transport.host_keys,
+        units=board_type.units(facts),
+        temperature_c=next((each.temperature_c for each in parse_sensors(sections.get("sensors", "")).samples), None),
         clock_skew_s=None if probe.clock is None else probe.clock - int(time.time()),
         probe={
             name: SERIAL_NUMBER.sub("", text[:MAX_TEXT])

@@ -2,14 +2,18 @@
 function drawCharts() {
   const style = getComputedStyle(document.body);
   const colour = (name) => style.getPropertyValue(`--${name}`).trim();
-  const axis = { gridcolor: colour("line"), zerolinecolor: colour("line"), automargin: true, ticklabelstandoff: 6 };
+  const isColour = (value) => typeof value === "string" && /^\$(muted|series-\d|heat-\w+)$/.test(value);
+  const withColours = (_, value) => (isColour(value) ? colour(value.slice(1)) : value);
+  const axis = { gridcolor: colour("line"), zerolinecolor: colour("line"), automargin: true, ticklabelstandoff: 6, title: { font: { size: 12, color: colour("muted") } } };
   const template = {
     data: { bar: [{ error_x: { color: colour("text"), thickness: 1.5 } }] },
     layout: {
       font: { family: style.fontFamily, size: 12, color: colour("text") },
       paper_bgcolor: "transparent",
       plot_bgcolor: "transparent",
-      colorway: [colour("series-1"), colour("series-2")],
+      colorway: [1, 2, 3, 4].map((number) => colour(`series-${number}`)),
+      annotationdefaults: { arrowcolor: colour("muted"), arrowwidth: 1, ax: 0, ay: -44, bgcolor: colour("sunken"), borderpad: 3 },
+      legend: { orientation: "h", y: 1.12 },
       margin: { l: 8, r: 16, t: 8, b: 8 },
       showlegend: false,
       dragmode: false,
@@ -18,7 +22,7 @@ function drawCharts() {
     },
   };
   for (const element of document.querySelectorAll("[data-figure]")) {
-    const { data, layout } = JSON.parse(element.dataset.figure);
+    const { data, layout } = JSON.parse(element.dataset.figure, withColours);
     element.style.height = `${layout.height}px`;
     Plotly.react(element, data, { ...layout, template }, { displayModeBar: false, responsive: true });
   }

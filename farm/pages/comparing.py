@@ -1,0 +1,104 @@
+"""Across boards and BSPs, between two runs, and over time."""
+
+import functools
+
+from flask import request
+from flask.typing import ResponseReturnValue
+from sqlalchemy.orm import Session
+
+from farm.analysis.side_by_side import side_by_side
+from farm.answer_documents import Comparison
+from farm.answers import comparing
+from farm.api.access import controller
+from farm.documents import Run
+from farm.errors import BadInput
+from farm.frames import to_frame
+from farm.limits import MAX_ID
+from farm.pages import charts
+from farm.pages.responses import blueprint, chosen, page_of, paged, respond, runs_table
+from farm.schema import validate
+from farm.store import overviews
+from farm.store.baselines import list_baselines
+from farm.store.jobs import labels_of
+from farm.store.measured import RunFilter, timed_readings
+
+routes = blueprint("comparing")
+CASES_PER_PAGE = 8
+FILTERS = ("model", "backend", "board", "bsp")
+
+
+@routes.get("/compare")
+def compare() -> ResponseReturnValue:
+    if "a" in request.args:
+        return _pair()
+    filters, metric = chosen(*FILTERS), charts.METRICS.get(request.args.get("metric", ""), charts.METRICS["typical"])
+    with controller().database.read() as session:
+        options = overviews.choices(session)
+        if not any(filters.values()):
+            filters["model"] = options["model"][:1] or None
+        runs = overviews.latest_runs(session, validate(RunFilter, filters))
+        page = page_of(side_by_side(runs), CASES_PER_PAGE)
+        samples = {run.id: _samples(session, run) for group in page.items for run in group.ranked}
+        across, _, reference = request.args.get("reference", "").partition(":")
+        asked = validate(comparing.CompareRequest, filters | {"across": across or None, "reference": reference or None})
+        comparison, refusal = _attempt(session, asked)
+    return respond(
+        "compare.html",
+        {"runs": runs, "comparison": comparison},
+        lambda: runs_table(runs),
+        options=options,
+        filters=filters,
+        page=page,
+        metric=metric,
+        samples=samples,
+        comparison=comparison,
+        refusal=refusal if across else None,
+    )
+
+
+def _pair() -> ResponseReturnValue:
+    asked = validate(comparing.CompareRequest, {"runs": [request.args["a"], request.args.get("b", "")]})
+    with controller().database.read() as session:
+        comparison = comparing.compare(session, asked)
+    return respond(
+        "pair.html", comparison, lambda: to_frame(comparison.model_dump(mode="json")), pair=comparison.pairs[0]
+    )
+
+
+def _attempt(session: Session, asked: comparing.CompareRequest) -> tuple[Comparison | None, str | None]:
+    """A lone board has nothing to be compared with, and its numbers are still worth showing."""
+    try:
+        return comparing.compare(session, asked), None
+    except BadInput as refusal:
+        return None, str(refusal)
+
+
+def _samples(session: Session, run: Run) -> list[float]:
+    return [ms for reading in timed_readings(session, run.id or 0) for ms in reading.samples_ms]
+
+
+@routes.get("/trends")
+def trends() -> ResponseReturnValue:
+    with controller().database.read() as session:
+        if "run" not in request.args:
+            only = validate(RunFilter, chosen(*FILTERS))
+            page = paged(functools.partial(overviews.latest_of_each_case, session, only))
+            options = overviews.choices(session)
+            return respond(
+                "cases.html", {"runs": page.items}, lambda: runs_table(page.items), page=page, options=options
+            )
+        history = comparing.case_history(session, min(max(request.args.get("run", 0, int), 0), MAX_ID))
+        commits = {
+            job: labels.get("commit") for job, labels in labels_of(session, {run.job for run in history.runs}).items()
+        }
+        baselines = {run: baseline.name for baseline in list_baselines(session) for run in baseline.runs}
+    return respond(
+        "trend.html",
+        history,
+        lambda: runs_table(history.runs),
+        history=history,
+        page=page_of(history.runs[::-1]),
+        commits=commits,
+        baselines=baselines,
+        by_commit=request.args.get("by") == "commit",
+    )

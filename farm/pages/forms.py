@@ -1,0 +1,114 @@
+"""Pages that take something: a job, a log, a token. A refusal keeps what was typed."""
+
+import json
+from pathlib import PurePosixPath
+
+from flask import current_app, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+
+from farm import submission
+from farm.api.access import controller
+from farm.api.job_request import store_parts
+from farm.errors import BadInput
+from farm.explaining import Paste, explain
+from farm.jobs.spec import parse_job
+from farm.models.reading import RUNTIMES
+from farm.pages.login import signed_in
+from farm.pages.responses import blueprint, page_of, respond, rows_table, runs_table
+from farm.schema import validate
+from farm.store import tokens
+from farm.store.boards import list_boards
+from farm.words import Json
+
+routes = blueprint("form")
+
+
+@routes.route("/submit", methods=["GET", "POST"])
+def submit() -> ResponseReturnValue:
+    token, refusal = signed_in("submit"), None
+    if request.method == "POST":
+        try:
+            uploads = store_parts([part for part in request.files.getlist("files") if part.filename])
+            source = request.form.get("job", "").strip() or json.dumps(_job_from_fields(list(uploads)), indent=1)
+            spec = parse_job(source.encode(), "The job file" if request.form.get("job", "").strip() else "")
+            return redirect(
+                f"/jobs/{submission.submit(controller(), submission.Submission(spec, source, uploads, token))}", 303
+            )
+        except BadInput as error:
+            refusal = error
+    with controller().database.read() as session:
+        return render_template("submit.html", boards=list_boards(session), refusal=refusal), 422 if refusal else 200
+
+
+def _job_from_fields(files: list[str]) -> Json:
+    form = request.form
+    models = {
+        PurePosixPath(name): RUNTIMES[kind]
+        for name in files
+        if (kind := PurePosixPath(name).suffix.lower()) in RUNTIMES
+    }
+    if not (models and form.getlist("board")):
+        raise BadInput("Choose at least one board, and an .onnx, .tflite or .param file.")
+    dims = dict(pair.partition("=")[::2] for pair in form.get("dims", "").replace(",", " ").split())
+    inputs = next((name for name in files if name.lower().endswith(".npz")), None)
+    unit, threads = form.get("unit", "cpu"), form.get("threads", "").replace(",", " ").split() or None
+    runtimes = list(dict.fromkeys(models.values()))
+    return {
+        "name": form.get("name", "").strip() or None,
+        "boards": form.getlist("board"),
+        "models": {path.stem: {"file": str(path), "dims": dims, "inputs": inputs} for path in models},
+        "backends": {
+            f"{each} {unit}" if runtimes[1:] else unit: {"runtime": each, "unit": unit, "threads": threads}
+            for each in runtimes
+        },
+        "measure": {"repeats": form.get("repeats") or None},
+    }
+
+
+@routes.route("/explain", methods=["GET", "POST"])
+def explain_log() -> ResponseReturnValue:
+    catalogue, runs, refusal = controller().catalogue, [], None
+    if request.method == "POST":
+        details = {name: request.form.get(name) or None for name in ("unit", "board_type")}
+        try:
+            paste = validate(Paste, {"logs": [{"name": "That", "text": request.form.get("log", "")}], **details})
+            runs = [each.run for each in explain(paste, catalogue)]
+        except BadInput as error:
+            refusal = error
+    types = [name for name, board_type in catalogue.types.items() if board_type.match]
+    if runs and "format" in request.args:
+        return respond("explain.html", {"runs": runs}, lambda: runs_table(runs))
+    return render_template("explain.html", runs=runs, refusal=refusal, types=types), 422 if refusal else 200
+
+
+@routes.route("/tokens", methods=["GET", "POST"])
+def manage_tokens() -> ResponseReturnValue:
+    signed_in("admin")
+    made = None
+    if request.method == "POST":
+        asked = validate(tokens.TokenRequest, {name: request.form.get(name) for name in ("name", "scope")})
+        with controller().database.write() as session:
+            made = tokens.create_token(session, asked.name, asked.scope)
+    with controller().database.read() as session:
+        page = page_of(tokens.list_tokens(session)[::-1])
+    return respond(
+        "tokens.html",
+        {"tokens": page.items},
+        lambda: rows_table(page.items),
+        page=page,
+        made=made,
+        scopes=tokens.SCOPES,
+    )
+
+
+@routes.post("/tokens/<int:token_id>/revoke")
+def revoke_token(token_id: int) -> ResponseReturnValue:
+    signed_in("admin")
+    with controller().database.write() as session:
+        tokens.revoke_token(session, token_id)
+    return redirect("/tokens", 303)
+
+
+@routes.get("/docs")
+def api_docs() -> str:
+    return render_template("docs.html", document=current_app.spec)  # type: ignore[attr-defined]

@@ -1,0 +1,89 @@
+"""Jobs and their runs."""
+
+from flask import Response, redirect, request
+from flask.typing import ResponseReturnValue
+
+from farm import submission
+from farm.answers import gating, tuning
+from farm.api.access import controller
+from farm.api.evidence import bundle_response
+from farm.api.jobs import JobQuery
+from farm.documents import Run
+from farm.errors import BadInput
+from farm.jobs.spec import parse_job
+from farm.pages.login import signed_in
+from farm.pages.responses import blueprint, page_of, respond, rows_table, runs_table
+from farm.schema import validate
+from farm.store import jobs
+from farm.store.events import job_events
+from farm.store.runs import run_detail
+from farm.words import OPEN_STATES
+
+routes = blueprint("job")
+RUNS_PER_PAGE = 100
+MOST_OPERATORS = 500
+
+
+@routes.get("/jobs")
+def list_jobs() -> ResponseReturnValue:
+    query = validate(JobQuery, {name: value for name, value in request.args.items() if value})
+    with controller().database.read() as session:
+        page = jobs.list_jobs(session, query.limit, query.before, query.state, query.search)
+    return respond("jobs.html", page, lambda: rows_table(page.jobs), page=page, query=query)
+
+
+@routes.get("/jobs/<int:job_id>")
+def show_job(job_id: int) -> ResponseReturnValue:
+    with controller().database.read() as session:
+        job, row = jobs.job_document(session, job_id), jobs.get_job(session, job_id)
+        ended = job.state not in OPEN_STATES
+        gate = gating.judge_job(session, job_id) if ended and gating.own_gate(row) else None
+        searches = tuning.tuning_of(session, job_id).searches if ended and _has_a_sweep(job.runs) else []
+        events = job_events(session, job_id)
+    return respond(
+        "job.html",
+        gate or job,
+        lambda: runs_table(job.runs),
+        job=job,
+        page=page_of(sorted(job.runs, key=lambda run: run.state == "skipped"), RUNS_PER_PAGE),
+        gate=gate,
+        sweeps=[search for search in searches if len(search.tried) > 1],
+        events=events,
+        source=row.source,
+    )
+
+
+def _has_a_sweep(runs: list[Run]) -> bool:
+    return len({(run.batch, run.model.name, run.backend.name) for run in runs}) < len(runs)
+
+
+@routes.post("/jobs/<int:job_id>/cancel")
+def cancel_job(job_id: int) -> ResponseReturnValue:
+    with controller().database.write() as session:
+        jobs.cancel_job(session, job_id, signed_in("submit"))
+    return redirect(f"/jobs/{job_id}", 303)
+
+
+@routes.post("/jobs/<int:job_id>/again")
+def run_again(job_id: int) -> ResponseReturnValue:
+    token = signed_in("submit")
+    with controller().database.read() as session:
+        row = jobs.get_job(session, job_id)
+    if row.source is None:
+        raise BadInput(f"Job {job_id} was imported from logs, and cannot be run. Submit its model instead.")
+    uploads = {name: controller().blobs.get(sha256) for name, sha256 in row.files.items()}
+    again = submission.Submission(parse_job(row.source.encode()), row.source, uploads, token)
+    return redirect(f"/jobs/{submission.submit(controller(), again)}", 303)
+
+
+@routes.get("/runs/<int:run_id>")
+def show_run(run_id: int) -> ResponseReturnValue:
+    with controller().database.read() as session:
+        run = run_detail(session, run_id)
+    slowest = sorted(run.operators, key=lambda operator: -(operator.ms or 0))[:MOST_OPERATORS]
+    return respond("run.html", run, lambda: runs_table([run]), run=run, operators=slowest)
+
+
+@routes.get("/runs/<int:run_id>/bundle")
+def download_bundle(run_id: int) -> Response:
+    return bundle_response(run_id, with_model=False)

@@ -1,0 +1,81 @@
+"""What every view shares: its filters in the address, its pages, and its data as CSV or JSON."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+import pandas as pd
+from apiflask import APIBlueprint
+from flask import Response, render_template, request
+from flask.typing import ResponseReturnValue
+from pydantic_core import to_jsonable_python
+
+from farm.documents import Run
+from farm.errors import BadInput
+from farm.frames import run_table, spreadsheet_csv
+from farm.pages.login import require_login
+
+ROWS_PER_PAGE = 50
+LAST_PAGE = 100_000
+T = TypeVar("T")
+
+
+def blueprint(name: str) -> APIBlueprint:
+    routes = APIBlueprint(f"{name}_pages", __name__, enable_openapi=False)
+    routes.before_request(require_login)
+    return routes
+
+
+def respond(template: str, data: Any, table: Callable[[], pd.DataFrame], **context: Any) -> ResponseReturnValue:
+    """`data` is the view as JSON, and `table` makes it flat."""
+    match request.args.get("format"):
+        case None:
+            return render_template(template, exportable=True, **context)
+        case "json":
+            return Response(json.dumps(to_jsonable_python(data)), mimetype="application/json")
+        case "csv":
+            disposition = {"Content-Disposition": f"attachment; filename={template.replace('html', 'csv')}"}
+            return Response(spreadsheet_csv(table()), mimetype="text/csv", headers=disposition)
+    raise BadInput("The format is csv or json.")
+
+
+def runs_table(runs: Sequence[Run]) -> pd.DataFrame:
+    return run_table([Run.model_dump(run, mode="json", include=set(Run.model_fields)) for run in runs])
+
+
+def rows_table(rows: Any) -> pd.DataFrame:
+    return pd.json_normalize(to_jsonable_python(rows), max_level=1).map(
+        lambda v: json.dumps(v) if isinstance(v, list | dict) else v
+    )
+
+
+def chosen(*names: str) -> dict[str, list[str] | None]:
+    return {name: list(filter(None, request.args.getlist(name))) or None for name in names}
+
+
+def this_page(**changes: object) -> str:
+    """The present address, with some of its parameters changed."""
+    arguments = request.args.to_dict(flat=False) | {name: [value] for name, value in changes.items()}
+    return "?" + urlencode(
+        [(name, value) for name, values in arguments.items() for value in values if value is not None]
+    )
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    number: int
+    has_more: bool
+
+
+def paged(fetch: Callable[[int, int], Sequence[T]], size: int = ROWS_PER_PAGE) -> Page[T]:
+    """`fetch` takes an offset and a count."""
+    number = min(max(request.args.get("page", 1, int), 1), LAST_PAGE)
+    found = fetch((number - 1) * size, size + 1)
+    return Page(list(found[:size]), number, len(found) > size)
+
+
+def page_of(items: Sequence[T], size: int = ROWS_PER_PAGE) -> Page[T]:
+    return paged(lambda offset, count: items[offset : offset + count], size)
