@@ -43,6 +43,7 @@ def preview(controller: Controller, submission: Submission) -> Job:
                 "reason": run.skipped,
                 "findings": run.findings,
                 "case": run.spec.case,
+                "role": run.spec.role,
             }
             runs.append(Run.model_validate(heading_of(run) | place | state))
     spec = submission.spec

@@ -67,14 +67,14 @@ def pair_up(runs: Sequence[Run], across: str, reference: str) -> Iterator[tuple[
     """`runs` are newest first. Each side's newest run of a thing meets the reference's newest."""
     newest: dict[tuple[object, ...], Run] = {}
     for run in runs:
-        newest.setdefault((_rest(run, across), coordinates(run)[across], run.board), run)
+        newest.setdefault((_rest(run, across), coordinates(run)[across], run.board, run.backend.threads), run)
     references = defaultdict(list)
-    for (rest, side, _), run in newest.items():
+    for (rest, side, *_), run in newest.items():
         if side == reference:
             references[rest].append(run)
-    for (rest, side, board), run in reversed(newest.items()):
+    for (rest, side, board, threads), run in reversed(newest.items()):
         if side != reference and references[rest]:
-            yield min(references[rest], key=lambda other: other.board != board), run
+            yield min(references[rest], key=lambda other: (other.board != board, other.backend.threads != threads)), run
 
 
 def suite_changes(pairs: Sequence[Pair], across: str) -> list[SuiteChange]:

@@ -37,7 +37,7 @@ def searches_of(session: Session, job_id: int, batch_id: int | None = None) -> l
     searches: defaultdict[object, Search] = defaultdict(Search)
     for row in session.scalars(query).all():
         # A setting that the board cannot run never gets a route.
-        if row.route and row.heading["role"] == "asked" and row.state != "cancelled":
+        if row.route and row.role == "asked" and row.state != "cancelled":
             run, search = run_document(row), searches[row.batch_id, row.model_name, row.backend_name]
             backend = run.backend
             setting = Setting(backend.threads or 0, backend.instances, backend.concurrency, backend.batch_size or 1)

@@ -68,7 +68,7 @@ def _add_run(session: Session, explained: Explained, job: JobRow, board: BoardRo
         case=value_digest([run.model.sha256 or run.model.name or secrets.token_hex(), settings])[:16],
         model_name=run.model.name or "unknown",
         backend_name=logged.tool,
-        heading=run.model_dump(include={"model", "backend", "imported_from", "role"}),
+        heading=run.model_dump(include={"model", "backend", "imported_from"}),
         error=run.error.model_dump() if run.error else None,
         repeats_done=run.repeats,
         repeats_wanted=run.repeats,

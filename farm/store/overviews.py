@@ -12,7 +12,9 @@ from farm.store.measured import RunFilter
 from farm.store.runs import run_document
 from farm.store.tables import BoardRow, BspRow, RunRow
 
-MEASURED = RunRow.state.in_(("done", "failed")) & RunRow.bsp_id.is_not(None)
+# A gate's second measurement of its baseline is not the newest of anything.
+PLACED = RunRow.bsp_id.is_not(None) & (RunRow.role != "baseline")
+MEASURED = RunRow.state.in_(("done", "failed")) & PLACED
 
 
 def choices(session: Session) -> dict[str, list[str]]:
@@ -46,7 +48,7 @@ def matrix_runs(session: Session, only: RunFilter) -> list[tuple[str, Run]]:
     """With their boards' types. A run that a board could not make counts, as that is what the matrix is about."""
     keys = [RunRow.model_name, RunRow.backend_name, BoardRow.type, BspRow.label]
     ran = _newest(session, only, keys)
-    skipped = _newest(session, only, keys, where=(RunRow.state == "skipped") & RunRow.bsp_id.is_not(None))
+    skipped = _newest(session, only, keys, where=(RunRow.state == "skipped") & PLACED)
     return [(row.board.type, run_document(row)) for row in [*ran, *skipped] if row.board]
 
 

@@ -38,7 +38,7 @@ def conclude_batch(visit: Visit) -> None:
 
 
 def conclude_failure(held: Held, run: RunRow, error: RunError, board: Board) -> None:
-    if run.heading["role"] == "control":
+    if run.role == "control":
         # Nobody asked for it, so it does not fail the job.
         end_run(run, "skipped", reason=f"The CPU control did not run: {error.message}")
         return
