@@ -1,5 +1,6 @@
 """Searches threads, instances and batch size for throughput: screen coarsely, climb, then repeat the best."""
 
+import functools
 import itertools
 import statistics
 from collections.abc import Mapping, Sequence
@@ -12,8 +13,8 @@ from farm.jobs.questions import Tune
 FINALISTS = 6
 # Of the budget. The rest is kept for repeating the finalists.
 EXPLORING_SHARE = 0.7
-# Noise misleads, and a limit cuts the surface into ridges, so several leaders' neighbours are tried.
-CLIMBERS = 8
+# Noise misleads, and a limit cuts the surface into ridges, so many leaders' neighbours are tried.
+CLIMBERS = 24
 REPEATS_TO_WIN = 3
 
 
@@ -65,7 +66,7 @@ def next_setting(trials: Mapping[Setting, Trial], limits: Tune, repeats: int) ->
         return None
     ranked, default = ranking(trials, limits), runtime_default(list(trials))
     if spent < EXPLORING_SHARE * limits.budget or not ranked:
-        grid = [setting for setting in trials if setting.threads]
+        grid = tuple(setting for setting in trials if setting.threads)
         near = (other for setting in ranked[:CLIMBERS] for other in _neighbours(setting, grid))
         # With nothing measured, as when every screened setting crashed, anything is worth a try.
         wanted = itertools.chain(filter(None, [default]), _screen(grid), near, () if ranked else trials)
@@ -104,7 +105,8 @@ def _screen(grid: Sequence[Setting]) -> list[Setting]:
     return list(fullest.values())
 
 
-def _neighbours(setting: Setting, grid: Sequence[Setting]) -> list[Setting]:
+@functools.lru_cache(maxsize=1024)
+def _neighbours(setting: Setting, grid: tuple[Setting, ...]) -> list[Setting]:
     """One step along an axis, the other concurrency, or threads traded for instances."""
     axes = [sorted({other[axis] for other in grid} | {setting[axis]}) for axis in (0, 1, 3)]
 
