@@ -176,7 +176,7 @@ def test_android_sets_the_unit_before_every_repeat_and_restores_it(farm, enrol, 
     assert (npu["bsp"]["label"], switch.read_text()) == ("android-13.0.0_2.0.0-rc3", "left-by-someone\n")
 
     configure(board, longest_run=1000)
-    running = farm.client.submit(on("gpu", int8, measure={"iterations": 10_000}, **pushed) | {"name": "long"})
+    running = farm.client.submit(on("gpu", int8, measure={"iterations": 10_000, "control": False}, **pushed))
     eventually(
         lambda: switch.read_text() == "1\n" or farm.client.job(running["id"])["state"] == "failed", "the setting"
     )
