@@ -29,11 +29,11 @@ def submit() -> ResponseReturnValue:
     if request.method == "POST":
         try:
             uploads = store_parts([part for part in request.files.getlist("files") if part.filename])
-            source = request.form.get("job", "").strip() or json.dumps(_job_from_fields(list(uploads)), indent=1)
-            spec = parse_job(source.encode(), "The job file" if request.form.get("job", "").strip() else "")
-            return redirect(
-                f"/jobs/{submission.submit(controller(), submission.Submission(spec, source, uploads, token))}", 303
-            )
+            typed = request.form.get("job", "").strip()
+            source = typed or json.dumps(_job_from_fields(list(uploads)), indent=1)
+            spec = parse_job(source.encode(), "The job file" if typed else "")
+            job_id = submission.submit(controller(), submission.Submission(spec, source, uploads, token))
+            return redirect(f"/jobs/{job_id}", 303)
         except BadInput as error:
             refusal = error
     with controller().database.read() as session:
