@@ -106,13 +106,16 @@ def _fork_instances(spec: Spec, barrier: Barrier) -> list[dict[str, Any]]:
     results = []
     for _ in reports:
         pid, status = os.wait()
-        if os.WIFSIGNALED(status):
-            _die_of(os.WTERMSIG(status))
-        if not reports[pid].exists():
-            return [{"error": {"message": f"an instance exited with status {os.WEXITSTATUS(status)}"}}]
-        results.append(json.loads(reports[pid].read_text(encoding="utf-8")))
-        if "error" in results[-1]:
-            return results[-1:]
+        if reports[pid].exists() and not os.WIFSIGNALED(status):
+            result = json.loads(reports[pid].read_text(encoding="utf-8"))
+        else:
+            result = {"error": {"message": f"an instance exited with status {os.WEXITSTATUS(status)}"}}
+        if "error" in result:
+            enter_phase("failed", pid)
+            if os.WIFSIGNALED(status):
+                _die_of(os.WTERMSIG(status))
+            return [result]
+        results.append(result)
     return results
 
 

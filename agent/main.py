@@ -1,6 +1,6 @@
 """Entry point of the `python` harness.
 
-main.py SPEC.json          one repeat or pass; writes result.json and phase in the working folder
+main.py SPEC.json          one repeat or pass; writes result.json and phases in the working folder
 main.py --inventory NAME   what the runtime NAME offers here, as JSON on the last line
 """
 

@@ -8,6 +8,7 @@ import pytest
 
 from farm.outcome import exit_code
 from farm.resources import AGENT
+from farm.runtimes.python import phase_reached
 from tests.lab import models
 from tests.lab.farms import codes, job_for
 from tests.lab.openssh import OpenSshBoard
@@ -103,6 +104,12 @@ def test_generated_inputs_are_the_same_under_every_numpy(python38):
     code += "  print(make_samples(dict(feeds=[feed], inputs_file=None))[0]['x'].tobytes())"
     printed = [subprocess.check_output([python, "-c", code], cwd=AGENT.parent) for python in (sys.executable, python38)]
     assert printed[0] == printed[1]
+
+
+def test_a_failure_has_the_phase_of_the_instance_that_failed():
+    assert phase_reached("1 import\n2 inputs\n2 load\n3 inputs\n2 failed\n3 load\n3 first\n") == "load"
+    assert phase_reached("1 import\n1 steady\n") == "steady"
+    assert phase_reached("\0 <b>") is None
 
 
 def test_a_crash_fails_its_own_run_and_keeps_the_evidence(farm, board, delegate, tmp_path):

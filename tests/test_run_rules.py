@@ -64,7 +64,7 @@ def test_a_rate_for_a_duration(farm, evk, conv, tmp_path):
 
 def test_a_soak_reports_when_the_board_throttled(farm, evk, conv):
     job = farm.client.submit(job_for("evk", conv, measure=ONCE | {"soak": "4s", "rate": 100}))
-    eventually(lambda: any(path.read_text() == "steady" for path in evk.agent_folder.rglob("phase")), "the soak")
+    eventually(lambda: any("steady" in path.read_text() for path in evk.agent_folder.rglob("phases")), "the soak")
     (evk.root / TEMPERATURE).write_text("91000\n")
     (run,) = farm.client.wait(job["id"])["runs"]
     assert ("throttled" in codes(run), run["conditions"]["time_to_throttle_s"] > 0) == (True, True)

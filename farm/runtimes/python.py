@@ -60,7 +60,7 @@ class PythonHarness(Harness):
         if not route.delegate and route.provider not in BUILT_IN.get(backend.runtime, [route.provider]):
             cause = f"From Python, {backend.runtime} has no built-in provider {route.provider!r}."
             raise CannotRun(cause, "Name a `delegate` library, or use `harness: native`.")
-        return agent_launch(setup, {}, ("phase", "result.json", OUTPUTS_FILE, PROFILE_FILES))
+        return agent_launch(setup, {}, ("phases", "result.json", OUTPUTS_FILE, PROFILE_FILES))
 
     def read(self, setup: Setup, output: RepeatOutput) -> Reading:
         spec, provider = setup.spec, setup.route.provider
@@ -108,8 +108,8 @@ def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Lau
 
 
 def agent_failure(setup: Setup, output: RepeatOutput) -> RunError | None:
-    reached = output.files.get("phase", b"").decode(errors="replace")
-    error = process_failure(output, setup.spec.measure.deadline, reached if reached in PHASES else None)
+    reached = phase_reached(output.files.get("phases", b"").decode(errors="replace"))
+    error = process_failure(output, setup.spec.measure.deadline, reached)
     if error and error.signal is None:
         with contextlib.suppress(ValidationError):
             error.message = _Failure.model_validate_json(output.files.get("result.json", b"")).error.message[:4000]
@@ -117,6 +117,13 @@ def agent_failure(setup: Setup, output: RepeatOutput) -> RunError | None:
         error.fault = "lab"
         error.message = " ".join(_import_advice(setup.spec.backend.runtime, setup.board.name, error.message))
     return error
+
+
+def phase_reached(phases: str) -> str | None:
+    """That of the instance that failed first, or else the last that any entered."""
+    entries = [line.partition(" ")[::2] for line in phases.splitlines()]
+    culprit = next((pid for pid, name in entries if name == "failed"), None)
+    return next((name for pid, name in reversed(entries) if name in PHASES and culprit in (None, pid)), None)
 
 
 def _import_advice(runtime: str, board: str, cause: str | None) -> tuple[str, str]:

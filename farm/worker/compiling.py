@@ -60,7 +60,7 @@ def _tools_digest(visit: Visit, asked: Compilation) -> str:
 def _compile(visit: Visit, asked: Compilation) -> Bundle:
     model, setup = asked.model, _setup(visit, asked)
     overrides = {"purpose": "compile", "single_file": len(model.graph.files) == 1}
-    launch = agent_launch(setup, overrides, ("phase", "result.json", f"{OUTPUT_FOLDER}*"))
+    launch = agent_launch(setup, overrides, ("phases", "result.json", f"{OUTPUT_FOLDER}*"))
     visit.stage({name: b for name, b in {model.name: model.graph, "the calibration inputs": model.inputs}.items() if b})
     with visit.working({"compile": launch}):
         output = visit.execute("compile", launch, asked.timeout).output
