@@ -8,7 +8,9 @@ from sqlalchemy import select
 from werkzeug.routing import IntegerConverter, Map
 
 from farm import __version__
-from farm.api import answers, blobs, boards, evidence, jobs, tokens
+from farm.api import answers, blobs, boards, evidence, jobs, lab, tokens
+from farm.api.login_limit import new_limiter
+from farm.api.metrics import register_metrics
 from farm.api.openapi import complete_document
 from farm.api.problems import register_problems
 from farm.controller import Controller
@@ -42,7 +44,7 @@ def create_app(controller: Controller) -> APIFlask:
         template_folder=str(WEB / "templates"),
         static_folder=str(WEB / "static"),
     )
-    app.extensions["farm"] = controller
+    app.extensions |= {"farm": controller, "login_limiter": new_limiter()}
     app.url_map.converters["int"] = IdConverter
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.config.update(
@@ -56,9 +58,10 @@ def create_app(controller: Controller) -> APIFlask:
         SESSION_COOKIE_SECURE=controller.settings.secure_cookies,
         PERMANENT_SESSION_LIFETIME=timedelta(days=30),
     )
-    for module in (jobs, boards, evidence, answers, blobs, tokens):
+    for module in (jobs, boards, evidence, answers, blobs, lab, tokens):
         app.register_blueprint(module.routes, url_prefix=API)
     app.spec_processor(complete_document)
+    register_metrics(app, controller)
     register_pages(app)
     register_problems(app)
 

@@ -15,8 +15,10 @@ import httpx
 
 from farm import errors
 from farm.digests import file_digest
+from farm.errors import Unavailable
+from farm.formatting import size
 from farm.home import farm_home, read_server_file
-from farm.limits import JOB_FILE_BYTES, MIB
+from farm.limits import JOB_FILE_BYTES, MIB, UPLOAD_BYTES
 from farm.words import OPEN_STATES, Json, Scope
 
 if TYPE_CHECKING:
@@ -28,14 +30,17 @@ JobSource = str | os.PathLike[str] | Mapping[str, Any]
 UploadProgress = Callable[[str, int, int], None]
 ERRORS: dict[int, type[errors.FarmError]] = {
     error.status: error
-    for error in (errors.NotSignedIn, errors.Forbidden, errors.NotFound, errors.Conflict, errors.TooLarge)
+    for error in (
+        errors.NotSignedIn,
+        errors.TooManyTries,
+        errors.Forbidden,
+        errors.NotFound,
+        errors.Conflict,
+        errors.TooLarge,
+    )
 } | {400: errors.BadInput, errors.BadInput.status: errors.BadInput, errors.LabError.status: errors.LabError}
 # How long `wait` rides out a server that is restarting.
 OUTAGE_SECONDS = 60
-
-
-class Unavailable(errors.FarmError):
-    """The server did not answer, or could not just now."""
 
 
 class Client:
@@ -78,9 +83,14 @@ class Client:
         python: str | None = None,
         site: str | None = None,
         labels: Mapping[str, str] | None = None,
+        host_key: str | None = None,
     ) -> Json:
         body = {"name": name, "url": url, "key": key, "python": python, "site": site, "labels": dict(labels or {})}
-        return self._call("POST", "/boards", json=body)
+        return self._call("POST", "/boards", json=body | {"host_key": host_key})
+
+    def update_board(self, name: str, url: str, **settings: Any) -> Json:
+        """Takes `add_board`'s settings. Those that are left out return to their defaults."""
+        return self._call("PUT", _board_path(name), json={"url": url, **settings})
 
     def boards(self) -> list[Json]:
         return list(self._call("GET", "/boards")["boards"])
@@ -96,6 +106,36 @@ class Client:
 
     def remove_board(self, name: str) -> None:
         self._call("DELETE", _board_path(name))
+
+    def board_events(self, name: str) -> list[Json]:
+        return list(self._call("GET", f"{_board_path(name)}/events")["events"])
+
+    def reserve_board(self, name: str, duration: float | str | None = None, why: str | None = None) -> Json:
+        """For seconds, or a time such as "2h". By default an hour."""
+        return self._call("PUT", f"{_board_path(name)}/reservation", json={"duration": duration, "why": why})
+
+    def release_board(self, name: str) -> Json:
+        return self._call("DELETE", f"{_board_path(name)}/reservation")
+
+    def maintain_board(self, name: str, why: str | None = None) -> Json:
+        return self._call("PUT", f"{_board_path(name)}/maintenance", json={"why": why})
+
+    def resume_board(self, name: str) -> Json:
+        return self._call("DELETE", f"{_board_path(name)}/maintenance")
+
+    def set_schedule(self, name: str, job: JobSource, *, on_upload: UploadProgress | None = None, **when: Any) -> Json:
+        """`when` holds `cron`, `timezone` and `on_bsp_change`."""
+        path = _path("schedule", name)
+        return self._call("PUT", path, params=_given(**when), json=self._upload_job(job, on_upload))
+
+    def schedules(self) -> list[Json]:
+        return list(self._call("GET", "/schedules")["schedules"])
+
+    def remove_schedule(self, name: str) -> None:
+        self._call("DELETE", _path("schedule", name))
+
+    def audit(self, *, before: int | None = None, limit: int = 50) -> list[Json]:
+        return list(self._call("GET", "/audit", params=_given(before=before, limit=limit))["entries"])
 
     def plan(self, job: JobSource, *, on_upload: UploadProgress | None = None) -> Json:
         return self._call("POST", "/plans", json=self._upload_job(job, on_upload))
@@ -150,8 +190,8 @@ class Client:
         """A run with its command, raw samples and logs."""
         return self._call("GET", f"/runs/{run_id:d}")
 
-    def create_token(self, name: str, scope: Scope) -> Json:
-        return self._call("POST", "/tokens", json={"name": name, "scope": scope})
+    def create_token(self, name: str, scope: Scope, expires_in: float | str | None = None) -> Json:
+        return self._call("POST", "/tokens", json={"name": name, "scope": scope, "expires_in": expires_in})
 
     def tokens(self) -> list[Json]:
         return list(self._call("GET", "/tokens")["tokens"])
@@ -251,16 +291,17 @@ class Client:
         return {"job": data.decode(), "files": {name: upload.blob.sha256 for name, upload in files.items()}}
 
     def _upload(self, sha256: str, path: Path, on_upload: UploadProgress | None) -> None:
-        size = path.stat().st_size
+        if (length := path.stat().st_size) > UPLOAD_BYTES:
+            raise errors.TooLarge(f"{path} is {size(length)}; the limit is {size(UPLOAD_BYTES)}. Split its weights.")
 
         def chunks() -> Iterator[bytes]:
             with path.open("rb") as file:
                 while chunk := file.read(MIB):
                     yield chunk
                     if on_upload:
-                        on_upload(path.name, file.tell(), size)
+                        on_upload(path.name, file.tell(), length)
 
-        self._call("PUT", f"/blobs/{sha256}", content=chunks(), headers={"Content-Length": str(size)})
+        self._call("PUT", f"/blobs/{sha256}", content=chunks(), headers={"Content-Length": str(length)})
 
     def _call(self, method: str, path: str, **request: Any) -> Json:
         try:
@@ -289,9 +330,13 @@ class Client:
 
 
 def _board_path(name: str) -> str:
-    if not name.strip("."):
-        raise errors.NotFound(f"There is no board {name!r}. See `farm board list`.")
-    return f"/boards/{quote(name, safe='')}"
+    return _path("board", name)
+
+
+def _path(kind: str, name: str) -> str:
+    if not name.strip(".") or "/" in name:
+        raise errors.NotFound(f"No {kind} can be called {name!r}. See `farm {kind} list`.")
+    return f"/{kind}s/{quote(name, safe='')}"
 
 
 def _given(**values: Any) -> Json:

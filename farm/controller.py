@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from farm.boards.catalogue import Catalogue
+from farm.doorbell import Doorbell
 from farm.settings import Settings
 from farm.store.blobs import BlobStore
-from farm.store.database import Database
-from farm.worker.doorbell import Doorbell
+from farm.store.database import Database, open_database
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,14 @@ class Controller:
 
 
 def open_controller(settings: Settings) -> Controller:
-    database = Database(settings.database)
-    database.migrate()
-    broker = settings.broker_url.get_secret_value() if settings.broker_url else None
-    return Controller(
-        settings, database, BlobStore(settings.home / "blobs"), Catalogue(settings.home), Doorbell(broker)
-    )
+    database, blobs = open_database(settings.database), BlobStore(settings.blobs)
+    return Controller(settings, database, blobs, Catalogue(settings.home), _doorbell(settings))
+
+
+def _doorbell(settings: Settings) -> Doorbell:
+    if not settings.broker_url:
+        return Doorbell()
+    # Imported late, to spare `farm up` its memory.
+    from farm.celery_doorbell import CeleryDoorbell
+
+    return CeleryDoorbell(settings.broker_url.get_secret_value())

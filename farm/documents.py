@@ -8,7 +8,20 @@ from farm.boards.board import Inventory
 from farm.boards.conditions import Conditions
 from farm.jobs.run_spec import Feed
 from farm.runtimes.reading import Operator, Reading, RunError
-from farm.words import Check, Concurrency, JobState, Offload, Precision, Purpose, Role, RunState, Scope, Unit, Verdict
+from farm.words import (
+    Check,
+    Concurrency,
+    HostKeyPolicy,
+    JobState,
+    Offload,
+    Precision,
+    Purpose,
+    Role,
+    RunState,
+    Scope,
+    Unit,
+    Verdict,
+)
 
 
 class Document(BaseModel):
@@ -221,6 +234,12 @@ class EventList(Document):
     events: list[Event]
 
 
+class Reservation(Document):
+    by: str
+    until: datetime
+    why: str | None
+
+
 class BoardDocument(Document):
     name: str
     type: str
@@ -231,8 +250,17 @@ class BoardDocument(Document):
     health: str
     health_reason: str | None
     running_job: int | None
-    # Who submitted that job.
+    # Who submitted that job, or else who has reserved the board.
     holder: str | None
+    reservation: Reservation | None
+    # Why it is out of service, while it is.
+    maintenance: str | None
+    # The BSPs that a job can have flashed.
+    flashable: list[str]
+    # As they were given at enrolment.
+    key: str | None
+    python: str | None
+    host_key_policy: HostKeyPolicy
     units: list[Unit]
     # At the last probe.
     temperature_c: float | None
@@ -278,6 +306,8 @@ class Token(Document):
     name: str
     scope: Scope
     created_at: datetime
+    expires_at: datetime | None
+    expired: bool
     revoked: bool
 
 
@@ -287,6 +317,37 @@ class NewToken(Token):
 
 class TokenList(Document):
     tokens: list[Token]
+
+
+class Schedule(Document):
+    name: str
+    cron: str | None
+    timezone: str
+    on_bsp_change: bool
+    owner: str
+    next_at: datetime | None
+    last_job: int | None
+    # Why its last turn made no job.
+    last_problem: str | None
+    # Of the job file and the files that it names.
+    sha256: str
+
+
+class ScheduleList(Document):
+    schedules: list[Schedule]
+
+
+class AuditEntry(Document):
+    id: int
+    at: datetime
+    who: str
+    token_id: int | None
+    action: str
+    subject: str
+
+
+class AuditTrail(Document):
+    entries: list[AuditEntry]
 
 
 class Problem(Document):

@@ -38,6 +38,16 @@ class Forbidden(BadInput):
     status = 403
 
 
+class TooManyTries(BadInput):
+    status = 429
+
+
+class Unavailable(FarmError):
+    """The server did not answer, or could not just now."""
+
+    status = 503
+
+
 class LabError(FarmError):
     """A board, or the way to it, failed. Trying again may help."""
 

@@ -1,7 +1,6 @@
 """A run as a zip file: what ran, what it printed, and a script that repeats it without the farm."""
 
 import json
-import re
 import shlex
 import zipfile
 from typing import BinaryIO
@@ -12,13 +11,11 @@ from farm.documents import RunDetail
 from farm.errors import Conflict
 from farm.jobs.run_spec import RunSpec
 from farm.models.bundle import Bundle
+from farm.redaction import secrets_in, without
 from farm.resources import AGENT
 from farm.store.runs import run_detail
 from farm.store.tables import RunRow
 
-SECRET_NAME = re.compile("pass|secret|token|key|credential|auth|licen[cs]e", re.IGNORECASE)
-SHORTEST_SECRET = 4
-REMOVED = "REMOVED"
 SCRIPT = """\
 #!/bin/sh
 # Repeats run {run} once. Copy this folder to the board, and run: sh repeat.sh
@@ -40,11 +37,11 @@ def write_archive(controller: Controller, run_id: int, with_model: bool, target:
         spec, route, places = RunSpec.model_validate(row.spec), Route.model_validate(row.route), row.places
         bsp = row.bsp.facts if row.bsp else {}
     bundles = _bundles(spec, places)
-    secrets = [v for k, v in (route.env | route.options).items() if SECRET_NAME.search(k) and len(v) >= SHORTEST_SECRET]
+    secrets = secrets_in(route.env, route.options)
     texts = _records(detail, bsp) | _means_to_repeat(detail, route, places, bundles)
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, text in texts.items():
-            archive.writestr(f"run-{run_id}/{name}", _without(secrets, text))
+            archive.writestr(f"run-{run_id}/{name}", without(secrets, text))
         for path in AGENT.rglob("*.py") if spec.backend.harness == "python" else ():
             archive.write(path, f"run-{run_id}/agent/{path.relative_to(AGENT)}")
         for part, bundle in bundles.items() if with_model else ():
@@ -97,14 +94,3 @@ def _means_to_repeat(
         "repeat.sh": SCRIPT.format(run=detail.id, before=before, after=after),
         "SHA256SUMS": "".join(sums),
     }
-
-
-def _without(secrets: list[str], text: str) -> str:
-    """In each form that a value takes: as it is, inside shell quotes, and inside JSON, once or twice."""
-    for secret in secrets:
-        forms = [secret, secret.replace("'", "'\"'\"'")]
-        for _ in range(2):
-            forms += [json.dumps(form, ensure_ascii=False)[1:-1] for form in forms]
-        for form in sorted(set(forms), key=len, reverse=True):
-            text = text.replace(form, REMOVED)
-    return text

@@ -70,6 +70,7 @@ BoardName = Annotated[Name, AfterValidator(_fits_a_url)]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
 Labels = Annotated[dict[Name, Text], Field(max_length=100)]
 Duration = Annotated[float, Field(gt=0, le=30 * 86400), BeforeValidator(_seconds)]
+Lifetime = Annotated[float, Field(gt=0, le=3650 * 86400), BeforeValidator(_seconds)]
 AnyCase = Annotated[T, BeforeValidator(_lowered)]
 OneOrMore = Annotated[
     list[T], Field(min_length=1, max_length=1000), BeforeValidator(_listed), AfterValidator(_distinct)

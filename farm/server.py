@@ -1,29 +1,26 @@
 """The farm's processes: the web server, the worker, and both in one."""
 
 import contextlib
-import logging
-import socket
+import functools
 import threading
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
-from sqlalchemy.exc import SQLAlchemyError
-from waitress.server import create_server
 
-from farm.app import create_app
+from farm.chores import keep_doing
 from farm.controller import Controller, open_controller
-from farm.errors import Conflict, FarmError
+from farm.errors import Conflict
 from farm.home import read_server_file, write_server_file
-from farm.limits import UPLOAD_BYTES
+from farm.scheduling import run_schedules
 from farm.settings import Settings
 from farm.store.queue import Queue
-from farm.store.tokens import create_token, find_token
+from farm.store.retention import prune_blobs, prune_logs
+from farm.store.tokens import TokenRequest, create_token, find_token
+from farm.web_server import address_of, listen, serving
 from farm.worker.worker import SWEEP_SECONDS, Worker
 
-WEB_THREADS = 16
-# Waitress warns whenever a request waits for a thread.
-logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+RETENTION_SECONDS = 86400
 
 
 @dataclass(frozen=True)
@@ -33,78 +30,73 @@ class RunningFarm:
 
 
 @contextlib.contextmanager
-def web_server(controller: Controller, host: str, port: int) -> Iterator[str]:
-    """Serves in the background, and yields the address."""
-    with _listen(host, port) as listener:
-        yield _serve(controller, listener)
+def server_alone(settings: Settings, host: str, port: int) -> Iterator[str]:
+    """Yields its address."""
+    controller = open_controller(settings)
+    with listen(host, port) as listener, _upkeep(controller, schedules=True) as ending, serving(controller, listener):
+        # So that a job times out even when no worker is alive.
+        keep_doing("sweep", Queue(controller.database, settings.lease_seconds).sweep, SWEEP_SECONDS, ending)
+        yield address_of(listener)
 
 
 @contextlib.contextmanager
-def running_worker(controller: Controller, sites: Collection[str]) -> Iterator[None]:
+def worker_alone(settings: Settings, sites: Collection[str]) -> Iterator[None]:
+    controller = open_controller(settings)
+    with _working(controller, sites), _upkeep(controller, schedules=False):
+        yield
+
+
+@contextlib.contextmanager
+def whole_farm(settings: Settings, host: str, port: int, sites: Collection[str]) -> Iterator[RunningFarm]:
+    with own_home(settings), listen(host, port) as listener:
+        controller = open_controller(settings)
+        farm = RunningFarm(address_of(listener), _own_token(controller))
+        # Written first: whoever sees /healthz answer may use it at once.
+        write_server_file(settings.home, farm.url, farm.token)
+        with _working(controller, sites), _upkeep(controller, schedules=True), serving(controller, listener):
+            yield farm
+
+
+def own_home(settings: Settings) -> contextlib.AbstractContextManager[object]:
+    try:
+        return FileLock(settings.home / "lock").acquire(blocking=False)
+    except Timeout:
+        url = read_server_file(settings.home).get("url", "an unknown address")
+        raise Conflict(f"A farm is already running on {settings.home}, at {url}. Stop it, or set FARM_HOME.") from None
+
+
+@contextlib.contextmanager
+def _working(controller: Controller, sites: Collection[str]) -> Iterator[None]:
     worker = Worker(controller, sites)
     worker.start()
     try:
         yield
     finally:
         worker.stop()
-        controller.doorbell.close()
-
-
-def keep_sweeping(controller: Controller, until: threading.Event) -> None:
-    """So that a job times out even when no worker is alive."""
-    queue = Queue(controller.database, controller.settings.lease_seconds)
-    while not until.wait(SWEEP_SECONDS):
-        with contextlib.suppress(SQLAlchemyError):
-            queue.sweep()
 
 
 @contextlib.contextmanager
-def whole_farm(settings: Settings, host: str, port: int, sites: Collection[str]) -> Iterator[RunningFarm]:
+def _upkeep(controller: Controller, schedules: bool) -> Iterator[threading.Event]:
+    """Schedules need the uploads, which only servers are sure to have. Yields the event that ends it."""
+    ending, database, settings = threading.Event(), controller.database, controller.settings
+    if schedules:
+        keep_doing("schedules", functools.partial(run_schedules, controller), SWEEP_SECONDS, ending)
+    if settings.keep_logs:
+        keep_doing("logs", functools.partial(prune_logs, database, settings.keep_logs), RETENTION_SECONDS, ending)
+    if settings.keep_blobs:
+        prune = functools.partial(prune_blobs, database, controller.blobs, settings.keep_blobs)
+        keep_doing("blobs", prune, RETENTION_SECONDS, ending)
     try:
-        lock = FileLock(settings.home / "lock").acquire(blocking=False)
-    except Timeout:
-        url = read_server_file(settings.home).get("url", "an unknown address")
-        raise Conflict(f"A farm is already running on {settings.home}, at {url}. Stop it, or set FARM_HOME.") from None
-    with lock, _listen(host, port) as listener:
-        controller = open_controller(settings)
-        farm = RunningFarm(_address(listener), _own_token(controller))
-        # Written first: whoever sees /healthz answer may use it at once.
-        write_server_file(settings.home, farm.url, farm.token)
-        with running_worker(controller, sites):
-            _serve(controller, listener)
-            yield farm
+        yield ending
+    finally:
+        ending.set()
+        controller.doorbell.close()
 
 
 def _own_token(controller: Controller) -> str:
     """The earlier one while it is valid, so that browsers stay logged in across restarts."""
     earlier = read_server_file(controller.settings.home).get("token", "")
     with controller.database.write() as session:
-        return earlier if find_token(session, earlier) else create_token(session, "local", "admin").token
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise FarmError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
-
-
-def _address(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def _serve(controller: Controller, listener: socket.socket) -> str:
-    server = create_server(
-        create_app(controller),
-        sockets=[listener.dup()],
-        threads=WEB_THREADS,
-        max_request_body_size=UPLOAD_BYTES,
-        connection_limit=500,
-        # select() cannot watch descriptors above 1023, which a worker with many boards reaches.
-        asyncore_use_poll=True,
-        ident="Inferfarm",
-    )
-    threading.Thread(target=server.run, name="web", daemon=True).start()
-    return _address(listener)
+        if find_token(session, earlier):
+            return earlier
+        return create_token(session, TokenRequest(name="local", scope="admin")).token

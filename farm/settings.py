@@ -1,6 +1,7 @@
 """The server's and the worker's configuration, from `FARM_*` environment variables."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ByteSize, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -8,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from farm.errors import BadInput
 from farm.home import farm_home
 from farm.limits import GIB
+from farm.schema import AnyCase, Lifetime
 
 
 class Settings(BaseSettings):
@@ -23,6 +25,13 @@ class Settings(BaseSettings):
     board_cache_size: ByteSize = ByteSize(4 * GIB)
     lease_seconds: float = Field(15, ge=2)
     retry_seconds: float = Field(5, ge=0)
+    silence_seconds: float = Field(15, ge=1)
+    check_seconds: float = Field(300, ge=1)
+    hooks: Path | None = None
+    keep_logs: Lifetime | None = None
+    keep_blobs: Lifetime | None = None
+    log_format: AnyCase[Literal["text", "json"]] = "text"
+    log_level: AnyCase[Literal["debug", "info", "warning", "error"]] = "warning"
     max_batches: int = Field(256, ge=1)
     anonymous_read: bool = False
     secure_cookies: bool = False
@@ -31,6 +40,17 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
+
+    @field_validator("keep_logs", "keep_blobs", mode="before")
+    @classmethod
+    def _has_a_unit(cls, age: object) -> object:
+        if isinstance(age, str) and age.strip().isdigit():
+            raise ValueError("give the age with its unit, such as 90d")
+        return age
+
+    @property
+    def blobs(self) -> Path:
+        return self.home / "blobs"
 
     @property
     def database(self) -> str:

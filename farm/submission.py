@@ -11,10 +11,11 @@ from farm.errors import Conflict
 from farm.jobs.files import Upload, UploadedFiles
 from farm.jobs.plan import Plan, plan_job
 from farm.jobs.privileges import needs_exec
-from farm.jobs.spec import JobSpec
+from farm.jobs.spec import JobSpec, parse_job
+from farm.store.audit import audit
 from farm.store.baselines import baseline_specs
 from farm.store.boards import board_of, list_boards
-from farm.store.jobs import add_job, find_repeated, ran_nowhere
+from farm.store.jobs import add_job, cancel_job, find_repeated, ran_nowhere, superseded_by
 from farm.store.runs import heading_of
 from farm.store.tables import BoardRow, JobRow
 from farm.store.tokens import require_scope
@@ -27,7 +28,15 @@ class Submission:
     source: str
     uploads: Mapping[str, Upload]
     token: Token
-    idempotency_key: str | None = None
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {name: upload.blob.sha256 for name, upload in self.uploads.items()}
+
+
+def from_stored(controller: Controller, source: str, files: Mapping[str, str], token: Token) -> Submission:
+    uploads = {name: controller.blobs.get(sha256) for name, sha256 in files.items()}
+    return Submission(parse_job(source.encode()), source, uploads, token)
 
 
 def preview(controller: Controller, submission: Submission) -> Job:
@@ -35,7 +44,8 @@ def preview(controller: Controller, submission: Submission) -> Job:
     runs = []
     for batch in plan.batches:
         board = boards[batch.boards[0].name]
-        bsp = BspRef(label=board.bsp.label, fingerprint=board.bsp.fingerprint) if len(batch.boards) == 1 else None
+        fingerprint = None if batch.boards[0].awaits_flash else board.bsp.fingerprint
+        bsp = BspRef(label=batch.boards[0].bsp, fingerprint=fingerprint) if len(batch.boards) == 1 else None
         place = {"board": " or ".join(board.name for board in batch.boards), "bsp": bsp}
         for run in batch.runs:
             state = {
@@ -58,14 +68,14 @@ def preview(controller: Controller, submission: Submission) -> Job:
     )
 
 
-def submit(controller: Controller, submission: Submission) -> int:
+def submit(controller: Controller, submission: Submission, idempotency_key: str | None = None) -> int:
     """The job is committed, whole, before anyone hears of it."""
     job = JobRow(
         spec=submission.spec.model_dump(mode="json", exclude_defaults=True),
         source=submission.source,
-        files={name: upload.blob.sha256 for name, upload in submission.uploads.items()},
+        files=submission.files,
         token_id=submission.token.id,
-        idempotency_key=submission.idempotency_key,
+        idempotency_key=idempotency_key,
     )
     if earlier := _earlier(controller, job):
         return earlier
@@ -73,12 +83,23 @@ def submit(controller: Controller, submission: Submission) -> int:
     try:
         with controller.database.write() as session:
             add_job(session, job, submission.spec, plan, boards)
+            audit(session, submission.token, "job.submit", f"{job.id} ({job.name})")
     except IntegrityError:
         if earlier := _earlier(controller, job):
             return earlier
         raise Conflict("The lab changed while the job was being planned. Submit it again.") from None
+    if submission.spec.supersede:
+        _supersede(controller, job, submission.token)
     controller.doorbell.ring({boards[name].site for name in plan.board_names})
     return job.id
+
+
+def _supersede(controller: Controller, job: JobRow, by: Token) -> None:
+    with controller.database.read() as session:
+        older = superseded_by(session, job)
+    for job_id in older:
+        with controller.database.write() as session:
+            cancel_job(session, job_id, by, f"Superseded by job {job.id}.")
 
 
 def _earlier(controller: Controller, job: JobRow) -> int | None:

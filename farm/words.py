@@ -20,6 +20,9 @@ Role = Literal["asked", "control", "baseline"]
 # What a process on the board is for. Only `timing` gives latencies.
 Purpose = Literal["timing", "profile", "outputs", "reference", "idle"]
 Metric = Literal["cosine", "top1", "abs_error"]
+Health = Literal["healthy", "failing", "quarantined", "untrusted"]
+HostKeyPolicy = Literal["pinned", "per-boot"]
+Topic = Literal["job.finished", "regression", "board.sick"]
 Check = Literal["passed", "failed", "not-run"]
 
 DEFAULT_SITE = "default"

@@ -10,7 +10,8 @@ import pytest
 import redis
 from playwright.sync_api import expect
 
-from farm.worker.doorbell import Doorbell
+from farm.celery_doorbell import CeleryDoorbell
+from farm.doorbell import Doorbell
 from tests.lab import services
 from tests.lab.farms import job_for, split_farm
 from tests.lab.old_python import ONNXRUNTIME_VERSION
@@ -71,7 +72,7 @@ def test_work_goes_on_when_redis_dies_under_a_busy_worker(client, broker, ssh_bo
 
 @pytest.mark.parametrize("through_redis", [False, True], ids=["memory", "redis"])
 def test_the_doorbell_rings(broker, through_redis):
-    doorbell, rung = Doorbell(broker.url if through_redis else None), threading.Event()
+    doorbell, rung = CeleryDoorbell(broker.url) if through_redis else Doorbell(), threading.Event()
     doorbell.listen(["north"], rung.set)
     for _ in range(2):
         eventually(lambda: doorbell.ring(["north"]) or rung.wait(1), "the ring")

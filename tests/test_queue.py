@@ -17,16 +17,16 @@ from farm.store import progress
 from farm.store.batches import open_runs
 from farm.store.boards import record_survey
 from farm.store.database import Database
-from farm.store.jobs import cancel_job, job_document
+from farm.store.jobs import cancel_job
 from farm.store.queue import LeaseLost, Queue
 from farm.store.runs import run_detail
 from farm.store.tables import BatchRow, Table, TokenRow
-from farm.store.tokens import create_token, find_token
+from farm.store.tokens import TokenRequest, create_token, find_token
 from tests.lab.farms import job_for
 from tests.lab.planning import store_boards, store_job, survey
 from tests.lab.processes import eventually
+from tests.lab.queueing import claim, finish, show
 
-SITES = ["default"]
 ANY_BOARD = {"type": "generic"}
 
 
@@ -34,17 +34,6 @@ ANY_BOARD = {"type": "generic"}
 def queue(database):
     store_boards(database, "a", "b")
     return Queue(database, lease_seconds=60)
-
-
-def show(database, job_id):
-    with database.read() as session:
-        return job_document(session, job_id)
-
-
-def finish(queue, lease):
-    with queue.holding(lease) as held:
-        progress.finish_batch(held)
-        return held.batch.job_id
 
 
 def measure_once(queue, lease, stderr=""):
@@ -70,22 +59,24 @@ def test_a_database_from_a_newer_release_is_left_alone(database):
 
 def test_tokens_are_stored_hashed(database):
     with database.write() as session:
-        made = create_token(session, "ci", "submit")
+        made = create_token(session, TokenRequest(name="ci", scope="submit"))
         assert made.token[5:] not in str(session.execute(select(TokenRow.__table__)).all())
         assert (find_token(session, made.token).name, find_token(session, made.token + "x")) == ("ci", None)
 
 
 def test_priority_then_age(database, queue, conv):
     low, first, second = (store_job(database, job_for("a", conv, priority=priority)) for priority in (10, 90, 90))
-    assert [finish(queue, queue.claim("w", SITES)) for _ in range(3)] == [first, second, low]
+    assert [finish(queue, claim(queue)) for _ in range(3)] == [first, second, low]
 
 
 def test_a_worker_serves_only_its_sites(database, queue, conv):
     store_boards(database, "far", site="north")
     job = store_job(database, job_for("far", conv))
-    assert queue.claim("w", SITES) is None
-    assert show(database, job).waiting == ["far is free, and waits for a worker of the site 'north'."]
-    assert queue.claim("w", ["north"])
+    assert claim(queue) is None
+    assert show(database, job).waiting == [
+        "far is free, and no worker serves its site: start `farm worker --site north`. This job is next in its line."
+    ]
+    assert claim(queue, ["north"])
 
 
 def test_racing_workers_never_share_a_board_or_a_batch(database, queue, conv):
@@ -94,11 +85,11 @@ def test_racing_workers_never_share_a_board_or_a_batch(database, queue, conv):
     boards = {board_id: threading.Lock() for board_id in range(1, 5)}
     claimed = []
 
-    def work(name):
+    def work(_):
         # A connection pool and a write lock of its own, as in another process.
         own = Database(database.engine.url.render_as_string())
         rival = Queue(own, lease_seconds=60)
-        while lease := rival.claim(name, SITES):
+        while lease := claim(rival):
             assert boards[lease.board_id].acquire(blocking=False), "two batches on one board"
             claimed.append(lease.batch_id)
             measure_once(rival, lease)
@@ -115,19 +106,19 @@ def test_racing_workers_never_share_a_board_or_a_batch(database, queue, conv):
 def test_the_database_itself_refuses_two_batches_on_a_board(database, queue, conv):
     for _ in range(2):
         store_job(database, job_for("a", conv))
-    lease = queue.claim("w", SITES)
+    lease = claim(queue)
     with pytest.raises(IntegrityError), database.write() as session:
         session.execute(update(BatchRow).values(state="running", board_id=lease.board_id))
 
 
 def test_a_worker_that_outlives_its_lease_can_write_nothing(database, queue, conv):
     job = store_job(database, job_for(ANY_BOARD, conv))
-    stale = Queue(database, lease_seconds=0).claim("frozen", SITES)
+    stale = claim(Queue(database, lease_seconds=0))
     measure_once(queue, stale)
     queue.sweep()
-    fresh = queue.claim("w", SITES)
+    fresh = claim(queue)
     assert (fresh.batch_id, fresh.board_id) == (stale.batch_id, stale.board_id)
-    assert queue.claim("w", SITES) is None
+    assert claim(queue) is None
     assert queue.interrupted([stale, fresh]) == {stale}
     with pytest.raises(LeaseLost):
         measure_once(queue, stale)
@@ -136,7 +127,7 @@ def test_a_worker_that_outlives_its_lease_can_write_nothing(database, queue, con
 
 def test_a_renewed_lease_is_kept(database, queue, conv):
     job = store_job(database, job_for("a", conv))
-    lease = Queue(database, lease_seconds=0).claim("w", SITES)
+    lease = claim(Queue(database, lease_seconds=0))
     queue.renew([lease])
     queue.sweep()
     assert finish(queue, lease) == job
@@ -144,7 +135,7 @@ def test_a_renewed_lease_is_kept(database, queue, conv):
 
 def test_repeats_from_two_bsps_are_never_pooled(database, queue, conv):
     job = store_job(database, job_for("a", conv))
-    lease = queue.claim("w", SITES)
+    lease = claim(queue)
     measure_once(queue, lease)
     with queue.holding(lease) as held:
         record_survey(held.session, held.board, survey("2.0"))
@@ -157,7 +148,7 @@ def test_repeats_from_two_bsps_are_never_pooled(database, queue, conv):
 def test_a_job_for_one_bsp_leaves_a_board_that_was_reflashed(database, queue, conv):
     job = store_job(database, job_for({"bsp": "labos-1.0"}, conv))
     for _ in "ab":
-        with queue.holding(queue.claim("w", SITES)) as held:
+        with queue.holding(claim(queue)) as held:
             record_survey(held.session, held.board, survey("2.0"))
             assert not progress.bind_to_bsp(held)
     assert "b now has the BSP labos-2.0, not labos-1.0" in show(database, job).runs[0].error.message
@@ -166,7 +157,7 @@ def test_a_job_for_one_bsp_leaves_a_board_that_was_reflashed(database, queue, co
 def test_a_lab_fault_gets_three_attempts(database, queue, conv):
     job = store_job(database, job_for("a", conv))
     states = []
-    while lease := queue.claim("w", SITES):
+    while lease := claim(queue):
         with queue.holding(lease) as held:
             progress.lab_failed(held, LabError("No route."), "probe", retry_seconds=0)
         states.append(show(database, job).state)
@@ -176,24 +167,24 @@ def test_a_lab_fault_gets_three_attempts(database, queue, conv):
 
 def test_a_failing_board_rests_while_another_takes_its_batch(database, queue, conv):
     store_job(database, job_for(ANY_BOARD, conv))
-    first = queue.claim("w", SITES)
+    first = claim(queue)
     with queue.holding(first) as held:
         progress.lab_failed(held, LabError("No route."), "probe", retry_seconds=60)
-    assert queue.claim("w", SITES).board_id != first.board_id
+    assert claim(queue).board_id != first.board_id
 
 
 def test_a_job_that_waits_too_long_fails(database, queue, conv):
     job = store_job(database, job_for("a", conv, queue_timeout="1ms"))
     eventually(lambda: queue.sweep() or show(database, job).state == "failed", "the timeout")
     assert show(database, job).runs[0].error.phase == "queue"
-    assert queue.claim("w", SITES) is None
+    assert claim(queue) is None
 
 
 def test_cancelling_ends_a_job_even_if_its_worker_is_dead(database, queue, conv):
     job = store_job(database, job_for(["a", "b"], conv))
-    lease = Queue(database, lease_seconds=0).claim("dead", SITES)
+    lease = claim(Queue(database, lease_seconds=0))
     with database.write() as session:
-        cancel_job(session, job, create_token(session, "admin", "admin"))
+        cancel_job(session, job, create_token(session, TokenRequest(name="admin", scope="admin")))
     assert queue.interrupted([lease]) == {lease}
     assert show(database, job).state == "running"
     queue.sweep()
@@ -202,6 +193,6 @@ def test_cancelling_ends_a_job_even_if_its_worker_is_dead(database, queue, conv)
 
 def test_a_log_with_nul_bytes_is_stored(database, queue, conv):
     store_job(database, job_for("a", conv))
-    run_id = measure_once(queue, queue.claim("w", SITES), stderr="a\0b")
+    run_id = measure_once(queue, claim(queue), stderr="a\0b")
     with database.read() as session:
         assert run_detail(session, run_id).repeat_details[0].stderr == "a\ufffdb"

@@ -47,12 +47,12 @@ def test_status_and_both_streams(transport):
 
 
 def test_standard_input(transport):
-    assert transport.run("cat", io.BytesIO(b"a\r\nb\0")).stdout == b"a\r\nb\0"
+    assert transport.feed("cat", io.BytesIO(b"a\r\nb\0")).stdout == b"a\r\nb\0"
     assert transport.run("cat").stdout == b""
 
 
 def test_a_long_script(transport):
-    assert transport.run_script("cat\n" + "n=$((n + 1))\n" * 5000 + "echo $n").stdout == b"5000\n"
+    assert transport.run("cat\n" + "n=$((n + 1))\n" * 5000 + "echo $n").stdout == b"5000\n"
 
 
 @pytest.mark.parametrize("length", [0, 5_000_000])

@@ -62,7 +62,9 @@ def test_cancelling_stops_the_process_on_the_board(farm, name, ssh_board, conv, 
     job, queued = (farm.client.submit(job_for(name, model)) for model in (endless, conv))
     eventually(lambda: ssh_board.processes("spec.json"), "the benchmark")
     (benchmark,) = ssh_board.processes("spec.json")
-    assert farm.client.job(queued["id"])["waiting"] == [f"{name} is running job {job['id']}."]
+    assert farm.client.job(queued["id"])["waiting"] == [
+        f"{name} is running job {job['id']}. This job is next in its line."
+    ]
     farm.client.cancel(job["id"])
     assert farm.client.wait(job["id"], timeout=60)["state"] == "cancelled"
     assert benchmark not in ssh_board.processes("spec.json")
@@ -72,7 +74,7 @@ def test_cancelling_stops_the_process_on_the_board(farm, name, ssh_board, conv, 
 def test_an_unreachable_board_is_the_labs_fault_and_recovers(farm, name, ssh_board, conv):
     ssh_board.stop()
     job = farm.run(job_for(name, conv))
-    assert (exit_code(job), farm.client.board(name)["health"]) == (4, "failing")
+    assert (exit_code(job), farm.client.board(name)["health"]) == (4, "quarantined")
     assert f"Cannot reach 127.0.0.1:{ssh_board.port}: Connection refused. Check" in job["runs"][0]["error"]["message"]
     with pytest.raises(LabError, match="Cannot reach"):
         farm.enrol("never", ssh_board)

@@ -22,6 +22,8 @@ umask 077
 
 # In blocks of 512 bytes: 256 MiB for any one file, so that a runaway log cannot fill the disk.
 FILE_LIMIT=524288
+# A repeat that has written this much is taken to have filled the disk itself, and gets the status of SIGXFSZ.
+RUNAWAY_KIB=4096 FILE_TOO_LARGE=153
 
 holds_lease() { { read -r holder <"$work/holder"; } 2>/dev/null && [ "$holder" = "$token" ]; }
 
@@ -101,6 +103,11 @@ run_command() {
     snapshot >after
     sample_sensors >>sensors
     [ -e timed-out ] && status=timeout
+    # A tool that cannot write may still exit with 0, and leave half its output.
+    if ! echo >room; then
+        size=$(du -sk .)
+        if [ "${size%%[!0-9]*}" -gt "$RUNAWAY_KIB" ]; then status=$FILE_TOO_LARGE; else status=unwritable; fi
+    fi
     if [ "$status" != 0 ] || [ -e "$1/watch-kernel" ]; then dmesg 2>/dev/null | tail -n 200 >kernel; fi
 }
 

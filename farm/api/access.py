@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 from flask import current_app, g, request
 
+from farm.api.login_limit import count_failure
 from farm.controller import Controller
 from farm.documents import Token
 from farm.errors import NotSignedIn
@@ -29,7 +30,11 @@ def bearer_token() -> Token | None:
     with controller().database.read() as session:
         token = find_token(session, request.authorization.token)
     if token is None:
-        raise NotSignedIn("The token is unknown or revoked. Check FARM_TOKEN, or make one with `farm token create`.")
+        # A valid token is never held up: behind a proxy, one stranger could otherwise lock everyone out.
+        count_failure()
+        raise NotSignedIn(
+            "The token is unknown, expired or revoked. Check FARM_TOKEN, or make one with `farm token create`."
+        )
     return token
 
 

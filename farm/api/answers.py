@@ -7,6 +7,7 @@ from farm.answers import comparing, exporting, gating, tuning
 from farm.api.access import caller, controller, needs
 from farm.jobs.questions import Gate
 from farm.store import baselines
+from farm.store.audit import audit
 
 routes = APIBlueprint("answers", __name__)
 
@@ -97,4 +98,5 @@ def list_baselines(query: BaselineQuery) -> BaselineList:
 def promote_baseline(asked: baselines.Promotion) -> Baseline:
     """Make a job's runs the baseline of a name"""
     with controller().database.write() as session:
+        audit(session, caller(), "baseline.promote", f"job {asked.job} as {asked.name}")
         return baselines.promote(session, asked, caller().name)

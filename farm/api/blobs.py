@@ -21,7 +21,7 @@ class Hashes(BaseModel):
 @routes.output(Hashes)
 def missing_blobs(asked: Hashes) -> Hashes:
     """Say which of these files still need uploading"""
-    return Hashes(sha256=[sha256 for sha256 in asked.sha256 if not controller().blobs.path(sha256).exists()])
+    return Hashes(sha256=[sha256 for sha256 in asked.sha256 if not controller().blobs.use(sha256)])
 
 
 @routes.put("/blobs/<sha256>")

@@ -1,11 +1,13 @@
 from apiflask import APIBlueprint, EmptySchema
 
-from farm import enrolling
-from farm.api.access import controller, needs
-from farm.boards.enrolment import Enrolment
-from farm.documents import BoardDocument, BoardList, BspDocument, BspList, Examination
-from farm.schema import Name, Section
-from farm.store import boards, bsps
+from farm import enrolling, holding
+from farm.api.access import caller, controller, needs
+from farm.boards.enrolment import BoardSettings, Enrolment
+from farm.documents import BoardDocument, BoardList, BspDocument, BspList, EventList, Examination
+from farm.schema import Name, Section, validate
+from farm.store import boards, bsps, holds
+from farm.store.audit import audit
+from farm.store.board_log import board_events
 
 routes = APIBlueprint("boards", __name__)
 
@@ -31,7 +33,7 @@ def list_boards() -> BoardList:
 @routes.output(BoardDocument, status_code=201)
 def add_board(enrolment: Enrolment) -> BoardDocument:
     """Enrol a board: pin its host key and probe it"""
-    return enrolling.enrol(controller(), enrolment)
+    return enrolling.enrol(controller(), enrolment, caller())
 
 
 @routes.get("/boards/<name>")
@@ -43,6 +45,15 @@ def show_board(name: str) -> BoardDocument:
         return boards.board_document(session, boards.get_board(session, name))
 
 
+@routes.put("/boards/<name>")
+@needs("admin")
+@routes.input(BoardSettings, arg_name="settings")
+@routes.output(BoardDocument)
+def update_board(name: str, settings: BoardSettings) -> BoardDocument:
+    """Replace all of a board's settings"""
+    return enrolling.update(controller(), validate(Enrolment, {"name": name, **dict(settings)}), caller())
+
+
 @routes.delete("/boards/<name>")
 @needs("admin")
 @routes.output(EmptySchema, status_code=204)
@@ -50,6 +61,7 @@ def remove_board(name: str) -> str:
     """Take a board out of the lab, keeping its runs"""
     with controller().database.write() as session:
         boards.remove_board(session, name)
+        audit(session, caller(), "board.remove", name)
     return ""
 
 
@@ -66,7 +78,50 @@ def probe_board(name: str) -> Examination:
 @routes.output(Examination)
 def reaccept_board(name: str) -> Examination:
     """Pin the host key that the board shows now"""
-    return enrolling.probe_again(controller(), name, accept_new_key=True)
+    return enrolling.probe_again(controller(), name, accepted_by=caller())
+
+
+@routes.get("/boards/<name>/events")
+@needs("read")
+@routes.output(EventList)
+def list_board_events(name: str) -> EventList:
+    """Read a board's last 100 changes of health and of hands"""
+    with controller().database.read() as session:
+        return EventList(events=board_events(session, boards.get_board(session, name)))
+
+
+@routes.put("/boards/<name>/reservation")
+@needs("submit")
+@routes.input(holds.ReservationRequest, arg_name="asked")
+@routes.output(BoardDocument)
+def reserve_board(name: str, asked: holds.ReservationRequest) -> BoardDocument:
+    """Keep other tokens' jobs off a board for a while"""
+    return holding.reserve(controller(), name, asked, caller())
+
+
+@routes.delete("/boards/<name>/reservation")
+@needs("submit")
+@routes.output(BoardDocument)
+def release_board(name: str) -> BoardDocument:
+    """End your reservation, or as an admin anyone's"""
+    return holding.release(controller(), name, caller())
+
+
+@routes.put("/boards/<name>/maintenance")
+@needs("admin")
+@routes.input(holds.MaintenanceRequest, arg_name="asked")
+@routes.output(BoardDocument)
+def begin_maintenance(name: str, asked: holds.MaintenanceRequest) -> BoardDocument:
+    """Keep all jobs and checks off a board"""
+    return holding.maintain(controller(), name, asked.why, caller())
+
+
+@routes.delete("/boards/<name>/maintenance")
+@needs("admin")
+@routes.output(BoardDocument)
+def end_maintenance(name: str) -> BoardDocument:
+    """Put a board back into service"""
+    return holding.maintain(controller(), name, None, caller())
 
 
 @routes.get("/bsps")
@@ -85,4 +140,5 @@ def list_bsps() -> BspList:
 def label_bsp(asked: Labelling) -> BspDocument:
     """Name a BSP, given by a board that has it or by its fingerprint"""
     with controller().database.write() as session:
+        audit(session, caller(), "bsp.label", f"{asked.bsp} as {asked.label}")
         return bsps.label_bsp(session, asked.bsp, asked.label)

@@ -11,6 +11,7 @@ from farm.documents import Job, RunList
 from farm.explaining import Paste, explain
 from farm.limits import LOG_BYTES
 from farm.run_archive import write_archive
+from farm.store.audit import audit
 from farm.store.imports import Import, add_import, known_board
 from farm.store.jobs import job_document
 
@@ -47,7 +48,9 @@ def import_logs(asked: Import) -> Job:
     board_type = asked.board_type or (board and catalogue.get(board.type).name)
     explained = explain(asked.model_copy(update={"board_type": board_type}), catalogue)
     with database.write() as session:
-        return job_document(session, add_import(session, asked, explained, caller()))
+        job_id = add_import(session, asked, explained, caller())
+        audit(session, caller(), "job.import", str(job_id))
+        return job_document(session, job_id)
 
 
 @routes.get("/runs/<int:run_id>/bundle")

@@ -44,12 +44,16 @@ REQUEST_BODY = {
 }
 
 
-def read_submission() -> Submission:
+def idempotency_key() -> str | None:
     key = request.headers.get("Idempotency-Key") or None
     if key and len(key) > MAX_KEY_LENGTH:
         raise BadInput(f"The Idempotency-Key is over {MAX_KEY_LENGTH} characters. Use a UUID or a build number.")
+    return key
+
+
+def read_submission() -> Submission:
     source, name, uploads = _from_multipart() if request.mimetype == "multipart/form-data" else _from_json()
-    return Submission(parse_job(source, name), source.decode("utf-8-sig"), uploads, caller(), key)
+    return Submission(parse_job(source, name), source.decode("utf-8-sig"), uploads, caller())
 
 
 def _from_json() -> tuple[bytes, str, dict[str, Upload]]:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from farm import submission
 from farm.api.access import caller, controller, needs
-from farm.api.job_request import read_submission
+from farm.api.job_request import idempotency_key, read_submission
 from farm.documents import EventList, Job, JobList, RunDetail
 from farm.limits import MAX_ID, PAGE_SIZE
 from farm.schema import Name
@@ -43,7 +43,7 @@ def plan_job() -> Job:
 @routes.output(Job, status_code=201)
 def submit_job() -> tuple[Job, dict[str, str]]:
     """Queue a job"""
-    job_id = submission.submit(controller(), read_submission())
+    job_id = submission.submit(controller(), read_submission(), idempotency_key())
     return _job(job_id), {"Location": url_for(".show_job", job_id=job_id)}
 
 

@@ -28,6 +28,7 @@ def complete_document(document: Json | str) -> Json:
     document["security"] = [{"token": []}]
     for path in ("/api/v1/jobs", "/api/v1/plans"):
         paths[path]["post"]["requestBody"] = REQUEST_BODY
+    paths["/api/v1/schedules/{name}"]["put"]["requestBody"] = REQUEST_BODY
     paths["/api/v1/jobs"]["post"]["parameters"] = [IDEMPOTENCY_KEY]
     blob = paths["/api/v1/blobs/{sha256}"]
     blob["put"]["requestBody"] = {"required": True, "content": BINARY}

@@ -1,5 +1,6 @@
 """Every error as `application/problem+json`, or as a page for a browser."""
 
+import errno
 import logging
 from http import HTTPStatus
 
@@ -29,12 +30,14 @@ def register_problems(app: APIFlask) -> None:
 def _respond(error: Exception) -> Response:
     status, detail = _explain(error)
     problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    if request.path.startswith(("/api/", "/healthz")):
+    if request.path.startswith(("/api/", "/healthz", "/metrics")):
         response = Response(problem.model_dump_json(), status, content_type="application/problem+json")
     else:
         response = make_response(render_template("error.html", problem=problem), status)
     if status == HTTPStatus.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = "Bearer"
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        response.headers["Retry-After"] = "60"
     if allowed := getattr(error, "valid_methods", None):
         response.allow.update(allowed)
     return response
@@ -54,6 +57,9 @@ def _explain(error: Exception) -> tuple[int, str]:
             return error.code or 500, error.description or ""
         case RecursionError():
             return HTTPStatus.BAD_REQUEST, "The request is nested too deeply."
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            log.error("The disk is full.")
+            return HTTPStatus.SERVICE_UNAVAILABLE, "The server's disk is full. Try again once it has room."
         case OperationalError():
             log.error("The database failed: %s", error.orig)
             return HTTPStatus.SERVICE_UNAVAILABLE, "The farm's database is unavailable or full. Try again shortly."

@@ -20,7 +20,7 @@ class LoginLink(BaseModel):
 def create_token(asked: TokenRequest) -> NewToken:
     """Make a token, which is shown this once"""
     with controller().database.write() as session:
-        return tokens.create_token(session, asked.name, asked.scope)
+        return tokens.create_token(session, asked, caller())
 
 
 @routes.get("/tokens")
@@ -38,7 +38,7 @@ def list_tokens() -> TokenList:
 def revoke_token(token_id: int) -> Token:
     """Revoke a token, and end the browser logins made with it"""
     with controller().database.write() as session:
-        return tokens.revoke_token(session, token_id)
+        return tokens.revoke_token(session, token_id, caller())
 
 
 @routes.post("/login-links")

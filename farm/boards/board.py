@@ -38,3 +38,6 @@ class Board:
     inventory: Inventory = field(default_factory=Inventory)
     labels: dict[str, str] = field(default_factory=dict)
     is_local: bool = False
+    flashable: list[str] = field(default_factory=list)
+    # `bsp` is still to be flashed, so the facts and the inventory are another BSP's.
+    awaits_flash: bool = False

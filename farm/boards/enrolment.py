@@ -5,17 +5,21 @@ from pydantic import BaseModel
 from farm.boards.board import Inventory
 from farm.boards.board_type import Facts
 from farm.boards.bsp import Bsp
-from farm.schema import BoardName, Labels, Name, Section, Text
-from farm.words import DEFAULT_SITE
+from farm.schema import AnyCase, BoardName, Labels, Name, Section, Text
+from farm.words import DEFAULT_SITE, HostKeyPolicy
 
 
-class Enrolment(Section):
-    name: BoardName
+class BoardSettings(Section):
     url: Text
     key: Text | None = None
     python: Text | None = None
     site: Name = DEFAULT_SITE
     labels: Labels = {}
+    host_key: AnyCase[HostKeyPolicy] = "pinned"
+
+
+class Enrolment(BoardSettings):
+    name: BoardName
 
 
 class Contact(BaseModel):
@@ -39,3 +43,4 @@ class Survey(BaseModel):
     clock_skew_s: int | None = None
     probe: dict[str, str] = {}
     inventory: Inventory | None = None
+    flashable: list[str] = []

@@ -6,19 +6,21 @@ from typing import Annotated
 import typer
 
 from farm import __version__
-from farm.cli import bsps, comparing, demo, doctor, evidence, gating, jobs, services, tokens, tuning
+from farm.cli import bsps, comparing, demo, doctor, evidence, gating, jobs, lab, services, tokens, tuning, upkeep
 from farm.cli.boards import board
 from farm.cli.output import report_error
 from farm.errors import BadInput, FarmError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (demo, services, jobs, comparing, gating, tuning, evidence):
+for module in (demo, services, jobs, comparing, gating, tuning, evidence, lab, upkeep):
     app.add_typer(module.commands)
 app.add_typer(jobs.job, name="job")
 board.command()(doctor.doctor)
 board.command()(gating.noise)
 app.add_typer(gating.baseline, name="baseline")
 app.add_typer(board, name="board")
+app.add_typer(lab.lab, name="lab")
+app.add_typer(lab.schedule, name="schedule")
 app.add_typer(bsps.bsp, name="bsp")
 app.add_typer(tokens.token, name="token")
 app.command()(tokens.login)

@@ -5,11 +5,12 @@ import typer
 
 from farm.cli.output import AsJson, key_values, print_table, report, say, tell
 from farm.client import Client
-from farm.formatting import UNKNOWN, size
+from farm.formatting import UNKNOWN, moment, size
 from farm.words import Json
 
 board = typer.Typer(no_args_is_help=True, help="Enrol and inspect boards.")
 BoardName = Annotated[str, typer.Argument(metavar="NAME")]
+Why = Annotated[str | None, typer.Option(help="For those whose jobs wait.")]
 
 
 @board.command()
@@ -20,6 +21,7 @@ def add(
     python: Annotated[str | None, typer.Option(metavar="PATH", help="The board's Python; default python3.")] = None,
     site: Annotated[str | None, typer.Option(help="Only this site's workers serve the board.")] = None,
     label: Annotated[list[str] | None, typer.Option(metavar="K=V", help="For selectors; may be repeated.")] = None,
+    host_key: Annotated[str, typer.Option(help="pinned, or per-boot for an image that makes a new one.")] = "pinned",
     as_json: AsJson = False,
 ) -> None:
     """Pin a board's host key, probe it, and add it to the lab.
@@ -28,9 +30,10 @@ def add(
     """
     # The worker has another working folder, even when it shares this machine.
     key = str(Path(key).absolute()) if key and Path(key).exists() else key
+    labels = key_values(label, "--label")
     with Client() as client:
         tell(f"Probing {name}...")
-        added = client.add_board(name, url, key=key, python=python, site=site, labels=key_values(label, "--label"))
+        added = client.add_board(name, url, key=key, python=python, site=site, labels=labels, host_key=host_key)
     report(added, as_json, show_board)
 
 
@@ -56,11 +59,68 @@ def reaccept(name: BoardName, as_json: AsJson = False) -> None:
 
 
 @board.command()
+def reserve(
+    name: BoardName,
+    duration: Annotated[str, typer.Option("--for", metavar="TIME", help="Up to 7d.")] = "1h",
+    why: Why = None,
+    as_json: AsJson = False,
+) -> None:
+    """Keep others' jobs and the farm's checks off a board. Your own jobs still run.
+
+    Example: farm board reserve evk-1 --for 2h --why "bisecting the NPU driver"
+    """
+    with Client() as client:
+        report(client.reserve_board(name, duration, why), as_json, _show_hold)
+
+
+@board.command()
+def release(name: BoardName, as_json: AsJson = False) -> None:
+    """End a reservation before it expires."""
+    with Client() as client:
+        report(client.release_board(name), as_json, _show_hold)
+
+
+@board.command()
+def maintain(name: BoardName, why: Why = None, as_json: AsJson = False) -> None:
+    """Take a board out of service until `farm board resume`. Its jobs wait."""
+    with Client() as client:
+        report(client.maintain_board(name, why), as_json, _show_hold)
+
+
+@board.command()
+def resume(name: BoardName, as_json: AsJson = False) -> None:
+    """End a board's maintenance."""
+    with Client() as client:
+        report(client.resume_board(name), as_json, _show_hold)
+
+
+@board.command()
+def logs(name: BoardName, as_json: AsJson = False) -> None:
+    """Show a board's faults, recoveries, flashes and reservations."""
+    with Client() as client:
+        report({"events": client.board_events(name)}, as_json, _show_events)
+
+
+@board.command()
 def remove(name: BoardName, as_json: AsJson = False) -> None:
     """Take a board out of the lab. Its runs stay, and are its own again if the name is reused."""
     with Client() as client:
         client.remove_board(name)
     report({"removed": name}, as_json, lambda _: say(f"Removed {name}."))
+
+
+def _show_hold(document: Json) -> None:
+    hold = _hold(document)
+    say(f"{document['name']} is {hold or 'open to all jobs'}.")
+    if hold and document["running_job"]:
+        say(f"Job {document['running_job']} is still on it. Unless it may stay, it leaves when its repeat ends.")
+
+
+def _show_events(document: Json) -> None:
+    for event in document["events"]:
+        say(f"{moment(event['at'])}  {event['message']}")
+    if not document["events"]:
+        say("Nothing has happened to it but jobs.")
 
 
 def _show_list(document: Json) -> None:
@@ -82,7 +142,9 @@ def show_board(document: Json, more: dict[str, str] | None = None) -> None:
         "BSP": f"{document['bsp']['label']} (fingerprint {document['bsp']['fingerprint']})",
         "Kernel": f"{facts.get('kernel', UNKNOWN)} on {facts.get('arch', UNKNOWN)}",
         "Health": ": ".join(filter(None, [document["health"], document["health_reason"]])),
-        "Host key": document["host_key"],
+        "Now": _activity(document),
+        "Can flash": ", ".join(document["flashable"]),
+        "Host key": document["host_key"] and f"{document['host_key']} ({document['host_key_policy']})",
         "Folder": f"{document['folder']} ({free} free)",
         "Labels": _labels(document),
         "Python": inventory["python"] or "none that is 3.8 or later",
@@ -95,7 +157,17 @@ def show_board(document: Json, more: dict[str, str] | None = None) -> None:
 
 
 def _activity(document: Json) -> str:
-    return f"job {document['running_job']}" if document["running_job"] else "idle"
+    return (
+        ", ".join(filter(None, [document["running_job"] and f"job {document['running_job']}", _hold(document)]))
+        or "idle"
+    )
+
+
+def _hold(document: Json) -> str | None:
+    if document["maintenance"]:
+        return f"in maintenance ({document['maintenance']})"
+    held = document["reservation"]
+    return f"reserved by {held['by']} until {moment(held['until'])}" if held else None
 
 
 def _labels(document: Json) -> str:

@@ -41,7 +41,7 @@ def demo(
             if (code := exit_code(job)) not in (0, INCONCLUSIVE):
                 raise typer.Exit(code)
             if serve:
-                stop = begin_service()
+                _, stop = begin_service()
                 tell(f"\nThe dashboard is at {farm.url}. Log in with this link, which works once:")
                 tell(f"{client.login_link()}\nCtrl-C stops the farm. `farm up` starts it again.")
                 stop.wait()

@@ -2,14 +2,19 @@
 
 import logging
 import signal
+import sys
 import threading
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from farm.cli.output import say
 from farm.client import Client
+from farm.errors import FarmError
 from farm.words import DEFAULT_SITE
+
+if TYPE_CHECKING:
+    from farm.settings import Settings
 
 commands = typer.Typer()
 DEFAULT_PORT = 8470
@@ -21,50 +26,84 @@ Sites = Annotated[list[str] | None, typer.Option("--site", help="Serve this site
 
 @commands.command()
 def up(host: Host = LOOPBACK, port: Port = DEFAULT_PORT, sites: Sites = None) -> None:
-    """Run the dashboard, the API and a worker in one process, with no other service."""
-    stop = begin_service()
-    from farm.server import whole_farm
-    from farm.settings import load_settings
+    """Run the dashboard, the API and a worker in one process, with no other service.
 
-    settings = load_settings()
-    with whole_farm(settings, host, port, sites or [DEFAULT_SITE]) as farm, Client(farm.url, farm.token) as client:
-        say(f"Inferfarm is at {farm.url}, with its data in {settings.home}.")
-        say(f"Log in with this link, which works once: {client.login_link()}")
+    Example: farm up --port 8470
+    """
+    settings, stop = begin_service()
+    from farm.server import whole_farm
+
+    with whole_farm(settings, host, port, sites or [DEFAULT_SITE]) as farm:
+        _announce(settings, f"Inferfarm is at {farm.url}, with its data in {settings.home}.")
+        if sys.stdout.isatty():
+            with Client(farm.url, farm.token) as client:
+                say(f"Log in with this link, which works once: {client.login_link()}")
+        else:
+            _announce(settings, "`farm login` prints a link that logs a browser in.")
         stop.wait()
 
 
 @commands.command()
 def serve(host: Host = LOOPBACK, port: Port = DEFAULT_PORT) -> None:
-    """Run the dashboard and the API, on FARM_DATABASE_URL and FARM_BROKER_URL."""
-    stop = begin_service()
-    from farm.controller import open_controller
-    from farm.server import keep_sweeping, web_server
-    from farm.settings import load_settings
+    """Run the dashboard and the API, on FARM_DATABASE_URL and FARM_BROKER_URL.
 
-    controller = open_controller(load_settings())
-    with web_server(controller, host, port) as url:
-        say(f"Inferfarm is at {url}.")
-        keep_sweeping(controller, until=stop)
+    Example: farm serve --host 0.0.0.0
+    """
+    settings, stop = begin_service()
+    from farm.server import server_alone
 
-
-@commands.command()
-def worker(sites: Sites = None) -> None:
-    """Run batches on a site's boards, on FARM_DATABASE_URL and FARM_BROKER_URL."""
-    stop = begin_service()
-    from farm.controller import open_controller
-    from farm.server import running_worker
-    from farm.settings import load_settings
-
-    sites = sites or [DEFAULT_SITE]
-    with running_worker(open_controller(load_settings()), sites):
-        say(f"The worker serves: {', '.join(sites)}.")
+    with server_alone(settings, host, port) as url:
+        _announce(settings, f"Inferfarm is at {url}.")
         stop.wait()
 
 
-def begin_service() -> threading.Event:
-    """Sets up logging, and returns an event that Ctrl-C and SIGTERM set."""
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+@commands.command()
+def worker(
+    sites: Sites = None,
+    check: Annotated[bool, typer.Option("--check", help="Only ask whether this host's worker is alive.")] = False,
+) -> None:
+    """Run batches on a site's boards, on FARM_DATABASE_URL and FARM_BROKER_URL.
+
+    Example: farm worker --site north
+    """
+    if check:
+        return _check_worker()
+    settings, stop = begin_service()
+    from farm.server import worker_alone
+
+    sites = sites or [DEFAULT_SITE]
+    with worker_alone(settings, sites):
+        _announce(settings, f"The worker serves: {', '.join(sites)}.")
+        stop.wait()
+    return None
+
+
+def _check_worker() -> None:
+    from farm.settings import load_settings
+    from farm.store.database import open_database
+    from farm.store.workers import live_workers, this_host
+
+    with open_database(load_settings().database).read() as session:
+        if not any(worker.name.startswith(this_host()) for worker in live_workers(session)):
+            raise FarmError("No worker on this host has been heard from in the last minute. See its log.")
+    say("The worker is alive.")
+
+
+def begin_service() -> tuple["Settings", threading.Event]:
+    """Sets up logging. Ctrl-C and SIGTERM set the event."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    return stop
+    from farm.logging_setup import set_up_logging
+    from farm.settings import load_settings
+
+    set_up_logging(settings := load_settings())
+    return settings, stop
+
+
+def _announce(settings: "Settings", message: str) -> None:
+    """A log in JSON holds nothing else."""
+    if settings.log_format == "json":
+        logging.getLogger("farm").info(message)
+    else:
+        say(message)

@@ -15,26 +15,29 @@ token = typer.Typer(no_args_is_help=True, help="Make and revoke API tokens.")
 def create(
     name: Annotated[str, typer.Argument(help="Who or what will use it.")],
     scope: Annotated[list[str], typer.Option(help="read, submit, exec or admin; each includes those before it.")],
+    expires: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 90d. Default: never.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a token. Without FARM_URL and FARM_TOKEN, it is written straight to this machine's database."""
+    """Make a token. Without FARM_URL and FARM_TOKEN, it is written straight to this machine's database.
+
+    Example: farm token create ci --scope submit --expires 365d
+    """
     from farm.schema import validate
     from farm.store.tokens import SCOPES, TokenRequest
 
-    asked = [validate(TokenRequest, {"name": name, "scope": word}) for given in scope for word in given.split(",")]
-    widest = max((request.scope for request in asked), key=SCOPES.index)
+    words = (word for given in scope for word in given.split(","))
+    each = (validate(TokenRequest, {"name": name, "scope": word, "expires_in": expires}) for word in words)
+    asked = max(each, key=lambda request: SCOPES.index(request.scope))
     if os.environ.get("FARM_URL") and os.environ.get("FARM_TOKEN"):
         with Client() as client:
-            made = client.create_token(name, widest)
+            made = client.create_token(name, asked.scope, asked.expires_in)
     else:
         from farm.settings import load_settings
-        from farm.store.database import Database
+        from farm.store.database import open_database
         from farm.store.tokens import create_token
 
-        database = Database(load_settings().database)
-        database.migrate()
-        with database.write() as session:
-            made = create_token(session, name, widest).model_dump(mode="json")
+        with open_database(load_settings().database).write() as session:
+            made = create_token(session, asked).model_dump(mode="json")
     tell(f"Token {made['id']} ({made['scope']}) is shown this once. Keep it as FARM_TOKEN.")
     report(made, as_json, lambda _: say(made["token"]))
 
@@ -48,10 +51,17 @@ def list_tokens(as_json: AsJson = False) -> None:
 
 def _show_list(document: Json) -> None:
     rows = [
-        [str(t["id"]), t["name"], t["scope"], moment(t["created_at"]), "revoked" if t["revoked"] else "valid"]
+        [
+            str(t["id"]),
+            t["name"],
+            t["scope"],
+            moment(t["created_at"]),
+            moment(t["expires_at"]) if t["expires_at"] else "never",
+            "revoked" if t["revoked"] else "expired" if t["expired"] else "valid",
+        ]
         for t in document["tokens"]
     ]
-    print_table(["Token>", "Name", "Scope", "Made", "State"], rows)
+    print_table(["Token>", "Name", "Scope", "Made", "Expires", "State"], rows)
 
 
 @token.command()

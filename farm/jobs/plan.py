@@ -66,6 +66,11 @@ def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board], stored: Seq
     plan.batches = [_batch(job, runs, group) for group in groups]
     plan.compilations = [each for each in compilations if any(each.model.name in b.awaits for b in plan.batches)]
     plan.notes += [f"Model {each.model.name!r} is compiled on {each.host} first." for each in plan.compilations]
+    plan.notes += [
+        f"{' or '.join(board.name for board in batch.boards)} is to be flashed with {batch.boards[0].bsp} first."
+        for batch in plan.batches
+        if batch.boards[0].awaits_flash
+    ]
     plan.notes = list(dict.fromkeys(plan.notes))
     return plan
 
@@ -120,14 +125,21 @@ def _batch(job: JobSpec, runs: list[PlannedRun], group: list[Board]) -> PlannedB
     best = min(fits, key=lambda fit: sum(run.skipped is not None for run in fit))
     boards = [board for board, fit in zip(group, fits, strict=True) if _outline(fit) == _outline(best)]
     runnable = [run.spec for run in best if not run.skipped]
-    needed = [(spec, artifacts_for(spec, find_route(spec, board), board)) for spec in runnable for board in boards]
     on_cpu = [spec for spec in runnable if spec.backend.unit == "cpu"]
     for spec in runnable:
         if (control := control_for(spec, on_cpu)) and not (checked := _checked(control, boards[0])).skipped:
             on_cpu.append(control)
             best.append(checked)
     bsps = [boards[0].bsp] if job.boards.each == "bsp" else job.boards.bsp
-    return PlannedBatch(boards, best, bsps, {spec.model.name for spec, bundle in needed if bundle and not bundle.files})
+    awaits = {spec.model.name for spec in runnable if any(_awaits_compiling(spec, board) for board in boards)}
+    return PlannedBatch(boards, best, bsps, awaits)
+
+
+def _awaits_compiling(spec: RunSpec, board: Board) -> bool:
+    if board.awaits_flash:
+        return spec.backend.unit != "cpu" and not all(bundle.files for bundle in spec.model.artifacts.values())
+    artifacts = artifacts_for(spec, find_route(spec, board), board)
+    return artifacts is not None and not artifacts.files
 
 
 def _outline(runs: list[PlannedRun]) -> list[str | None]:
@@ -144,7 +156,10 @@ def _fit(job: JobSpec, run: PlannedRun, board: Board) -> PlannedRun:
     harnesses: list[HarnessName] = [named] if named else ["python", "native"]
     tried = [_checked(with_harness(run.spec, harness, inputs.fills), board) for harness in harnesses]
     if usable := next((each for each in tried if not each.skipped), None):
-        return usable
+        return PlannedRun(usable.spec) if board.awaits_flash else usable
+    if board.awaits_flash:
+        # What the present BSP lacks says nothing of the next. The worker decides once it has flashed.
+        return PlannedRun(tried[0].spec)
     # A harness that the board has knows best why it cannot run this.
     installed = board.inventory.runtimes.get(run.spec.backend.runtime)
     if named or (installed and installed.version):

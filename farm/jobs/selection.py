@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from farm.boards.board import Board
 from farm.errors import BadInput, suggest
@@ -14,16 +15,11 @@ def select_boards(selector: BoardSelector, boards: Sequence[Board]) -> list[list
         raise BadInput("The farm has no boards yet. Add one with `farm board add NAME ssh://user@host`.")
     _refuse_unknown("board", selector.names or [], [board.name for board in boards])
     _refuse_unknown("board of type", [selector.type] if selector.type else [], [board.type.name for board in boards])
-    matches = [
-        board
-        for board in boards
-        if (selector.names is None or board.name in selector.names)
-        and selector.type in (None, board.type.name)
-        and selector.labels.items() <= board.labels.items()
-    ]
+    matches = [board for board in boards if is_match(selector, board)]
     if not matches:
         raise BadInput("No board matches `boards`. See types and labels with `farm board list`.")
     if selector.bsp:
+        matches = [each for board in matches for each in (board, *_reflashed(board))]
         _refuse_unknown("matching board with the BSP", selector.bsp, [board.bsp for board in matches])
         matches = [board for board in matches if board.bsp in selector.bsp]
     if selector.names:
@@ -33,7 +29,22 @@ def select_boards(selector: BoardSelector, boards: Sequence[Board]) -> list[list
     for board in matches:
         keys = {"board": board.name, "bsp": (board.type.name, board.bsp), "type": board.type.name, None: None}
         groups[keys[selector.each]].append(board)
-    return list(groups.values())
+    return [_without_needless_flashing(group) for group in groups.values()]
+
+
+def is_match(selector: BoardSelector, board: Board) -> bool:
+    """Whatever its BSP."""
+    named = selector.names is None or board.name in selector.names
+    return named and selector.type in (None, board.type.name) and selector.labels.items() <= board.labels.items()
+
+
+def _reflashed(board: Board) -> list[Board]:
+    return [replace(board, bsp=label, awaits_flash=True) for label in board.flashable if label != board.bsp]
+
+
+def _without_needless_flashing(group: list[Board]) -> list[Board]:
+    ready = [board for board in group if not board.awaits_flash]
+    return ready or [board for board in group if board.bsp == group[0].bsp]
 
 
 def _refuse_unknown(kind: str, given: list[str], known: list[str]) -> None:

@@ -193,6 +193,7 @@ class JobSpec(Section):
     priority: int = Field(50, ge=0, le=100)
     queue_timeout: Duration = 86400
     labels: Labels = {}
+    supersede: bool = False
 
     @field_validator("version")
     @classmethod
@@ -221,6 +222,12 @@ class JobSpec(Section):
             for kind, name, known in (("model", side.model, self.models), ("backend", side.backend, self.backends)):
                 if name and name not in known:
                     raise ValueError(f"gate: the job has no {kind} {name!r}. {suggest(name, known)}")
+        return self
+
+    @model_validator(mode="after")
+    def _knows_its_branch(self) -> Self:
+        if self.supersede and not self.labels.get("branch"):
+            raise ValueError("`supersede` goes by the branch. Add `labels: {branch: NAME}`")
         return self
 
     @property

@@ -83,12 +83,12 @@ def explain_log() -> ResponseReturnValue:
 
 @routes.route("/tokens", methods=["GET", "POST"])
 def manage_tokens() -> ResponseReturnValue:
-    signed_in("admin")
-    made = None
+    by, made = signed_in("admin"), None
     if request.method == "POST":
-        asked = validate(tokens.TokenRequest, {name: request.form.get(name) for name in ("name", "scope")})
+        fields = {name: request.form.get(name) or None for name in ("name", "scope", "expires_in")}
+        asked = validate(tokens.TokenRequest, fields)
         with controller().database.write() as session:
-            made = tokens.create_token(session, asked.name, asked.scope)
+            made = tokens.create_token(session, asked, by)
     with controller().database.read() as session:
         page = page_of(tokens.list_tokens(session)[::-1])
     return respond(
@@ -103,9 +103,9 @@ def manage_tokens() -> ResponseReturnValue:
 
 @routes.post("/tokens/<int:token_id>/revoke")
 def revoke_token(token_id: int) -> ResponseReturnValue:
-    signed_in("admin")
+    by = signed_in("admin")
     with controller().database.write() as session:
-        tokens.revoke_token(session, token_id)
+        tokens.revoke_token(session, token_id, by)
     return redirect("/tokens", 303)
 
 

@@ -7,10 +7,12 @@ from flask import current_app, g, redirect, render_template, request, session, u
 from flask.typing import ResponseReturnValue
 
 from farm.api.access import bearer_token, caller, controller
+from farm.api.login_limit import count_failure, refuse_if_limited
 from farm.documents import Token
 from farm.errors import NotSignedIn
 from farm.limits import LOG_BYTES, UPLOAD_BYTES
 from farm.store import tokens
+from farm.store.audit import audit
 from farm.words import Scope
 
 routes = APIBlueprint("login", __name__, enable_openapi=False)
@@ -58,13 +60,15 @@ def form() -> ResponseReturnValue:
 
 @routes.post("/login")
 def with_token() -> ResponseReturnValue:
+    refuse_if_limited()
     with controller().database.read() as database_session:
         token = tokens.find_token(database_session, request.form.get("token", ""))
-    return _enter(token, "That token is unknown or revoked.")
+    return _enter(token, "That token is unknown, expired or revoked.")
 
 
 @routes.get("/login/<secret>")
 def with_link(secret: str) -> ResponseReturnValue:
+    refuse_if_limited()
     with controller().database.write() as database_session:
         token = tokens.redeem_login_link(database_session, secret)
     return _enter(token, "That link was used, or is over an hour old. Get a new one with farm login.")
@@ -78,7 +82,10 @@ def log_out() -> ResponseReturnValue:
 
 def _enter(token: Token | None, refusal: str) -> ResponseReturnValue:
     if token is None:
+        count_failure()
         return render_template("login.html", refusal=refusal), 401
+    with controller().database.write() as database_session:
+        audit(database_session, token, "login", str(request.remote_addr))
     session.clear()
     session["token"], session.permanent = token.id, True
     wanted = request.args.get("next", "")

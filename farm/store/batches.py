@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from farm.jobs.run_spec import RunSpec
@@ -12,7 +12,9 @@ from farm.runtimes.reading import RunError
 from farm.store.columns import utcnow
 from farm.store.database import locked, shared_now
 from farm.store.events import log_batch
-from farm.store.tables import BatchRow, JobRow, RunRow, WaitingRow
+from farm.store.line import join_line, leave_line
+from farm.store.tables import BatchRow, JobRow, RunRow
+from farm.store.webhooks import announce
 from farm.words import OPEN_STATES, RunState
 
 
@@ -24,11 +26,7 @@ def enqueue(session: Session, batch: BatchRow) -> None:
     batch.expires_at = shared_now(session) + timedelta(seconds=batch.queue_seconds)
     session.add(batch)
     session.flush()
-    session.add_all(WaitingRow(batch_id=batch.id, board_id=board, rank=-batch.priority) for board in batch.candidates)
-
-
-def dequeue(session: Session, batch: BatchRow) -> None:
-    session.execute(delete(WaitingRow).where(WaitingRow.batch_id == batch.id))
+    join_line(session, batch)
 
 
 def open_runs(session: Session, batch: BatchRow) -> list[RunRow]:
@@ -55,7 +53,7 @@ def cancel_batch(session: Session, batch: BatchRow) -> None:
 
 
 def close_batch(session: Session, batch: BatchRow) -> None:
-    dequeue(session, batch)
+    leave_line(session, batch)
     batch.state, batch.expires_at = "ended", None
     if batch.compilation:
         _unblock(session, batch.job_id)
@@ -93,8 +91,11 @@ def _unblock(session: Session, job_id: int) -> None:
 def settle_job(session: Session, job_id: int) -> None:
     """Ends the job with its last batch. The job's lock makes two batches that end at once see each other."""
     job = session.scalars(locked(select(JobRow).where(JobRow.id == job_id))).one()
-    if session.scalar(select(BatchRow.id).where(BatchRow.job_id == job_id, BatchRow.state != "ended").limit(1)):
+    unended = select(BatchRow.id).where(BatchRow.job_id == job_id, BatchRow.state != "ended").limit(1)
+    if job.finished_at or session.scalar(unended):
         return
     failed = session.scalar(select(RunRow.id).where(RunRow.job_id == job_id, RunRow.state == "failed").limit(1))
     job.state = "failed" if failed else "cancelled" if job.cancelled_at else "done"
     job.finished_at = utcnow()
+    # Whether a gate found a regression is worked out when the message is sent.
+    announce(session, ["job.finished", "regression"] if "gate" in job.spec else ["job.finished"], {"job": job_id})

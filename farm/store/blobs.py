@@ -4,10 +4,10 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from farm.errors import BadInput, FarmError, NotFound
+from farm.errors import BadInput, NotFound, Unavailable
 from farm.jobs.files import Upload
 from farm.models.bundle import Blob
 
@@ -21,11 +21,26 @@ class BlobStore:
             raise BadInput(f"{sha256[:80]!r} is not a SHA-256. Give 64 lower-case hexadecimal digits.")
         return self._folder / sha256[:2] / sha256
 
+    def use(self, sha256: str) -> bool:
+        """Whether it is stored. A file's time of change is that of its last use, which retention goes by."""
+        try:
+            os.utime(self.path(sha256))
+        except FileNotFoundError:
+            return False
+        return True
+
     def get(self, sha256: str) -> Upload:
-        path = self.path(sha256)
-        if not path.exists():
+        if not self.use(sha256):
             raise NotFound(f"No file with the hash {sha256} is stored. Upload it with PUT /api/v1/blobs/{sha256}.")
+        path = self.path(sha256)
         return Upload(Blob(sha256=sha256, size=path.stat().st_size), path)
+
+    def paths(self) -> Iterator[Path]:
+        return self._folder.glob("??/*")
+
+    def abandoned_uploads(self) -> Iterator[Path]:
+        """With those still arriving, which are newer."""
+        return self._folder.glob("incoming-*")
 
     def add(self, chunks: Iterable[bytes], expected: str | None = None) -> Upload:
         """A blob appears whole or not at all, and survives a power cut once this returns."""
@@ -41,7 +56,7 @@ class BlobStore:
                 partial.replace(target)
                 _sync_folder(target.parent)
         except OSError as error:
-            raise FarmError(f"Cannot store the file: {error.strerror}. Check the disk under FARM_HOME.") from None
+            raise Unavailable(f"Cannot store the file: {error.strerror}. Check the disk under FARM_HOME.") from None
         return self.get(sha256)
 
 

@@ -1,7 +1,7 @@
 import secrets
+from collections.abc import Callable, Collection
 
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from farm.boards.board import Board, Inventory
@@ -10,8 +10,12 @@ from farm.boards.catalogue import Catalogue
 from farm.boards.enrolment import Contact, Enrolment, Survey
 from farm.documents import BoardDocument, BspChange, BspRef
 from farm.errors import Conflict, NotFound, suggest
+from farm.store.board_log import log_board
 from farm.store.columns import utcnow
-from farm.store.database import locked
+from farm.store.database import locked, upsert
+from farm.store.health import record_health
+from farm.store.holds import reservation_of
+from farm.store.schedules import trigger_schedules
 from farm.store.tables import BatchRow, BoardRow, BspRow, EventRow, WaitingRow
 from farm.transports.address import parse_address
 from farm.transports.host_keys import BOARD, key_fingerprint
@@ -43,10 +47,16 @@ def add_board(session: Session, enrolment: Enrolment, survey: Survey) -> BoardRo
     refuse_taken_name(session, enrolment.name)
     row = session.scalar(select(BoardRow).where(BoardRow.name == enrolment.name))
     row = row or BoardRow(name=enrolment.name, owner=secrets.token_hex(6))
-    row.url, row.site, row.labels, row.removed_at = enrolment.url.strip(), enrolment.site, enrolment.labels, None
-    row.key_file, row.python = enrolment.key, enrolment.python
+    row.removed_at = None
+    describe_board(row, enrolment)
     record_survey(session, row, survey)
+    record_health(session, row)
     return row
+
+
+def describe_board(row: BoardRow, enrolment: Enrolment) -> None:
+    row.url, row.site, row.labels = enrolment.url.strip(), enrolment.site, enrolment.labels
+    row.key_file, row.python, row.host_key_policy = enrolment.key, enrolment.python, enrolment.host_key
 
 
 def remove_board(session: Session, name: str) -> None:
@@ -54,26 +64,34 @@ def remove_board(session: Session, name: str) -> None:
     if row.running_batch_id or session.scalar(select(WaitingRow).where(WaitingRow.board_id == row.id).limit(1)):
         raise Conflict(f"{name} has queued or running jobs. Wait for them, or use `farm job cancel`.")
     row.removed_at, row.health, row.health_reason = utcnow(), NOT_ENROLLED, None
+    row.reserved_by_id = row.reserved_until = row.reserved_for = row.maintenance = row.checker = None
 
 
-def record_survey(session: Session, row: BoardRow, survey: Survey) -> None:
-    """A board that answers a probe is healthy."""
-    before, bsp = row.bsp, _bsp_row(session, survey.bsp)
+def record_flashable(session: Session, sites: Collection[str], bsps_of: Callable[[str], list[str]]) -> None:
+    for row in session.scalars(locked(ENROLLED.where(BoardRow.site.in_(sites)), skip=True)):
+        row.flashable = bsps_of(row.name)
+
+
+def record_survey(session: Session, row: BoardRow, survey: Survey, flashed: bool = False) -> None:
+    """A BSP that the farm itself `flashed` sets off no schedule: that job could flash it back, without end."""
+    before, bsp, keys_before = row.bsp, _bsp_row(session, survey.bsp), row.host_keys
     row.bsp, row.type, row.facts, row.host_keys = bsp, survey.type, survey.facts, survey.host_keys
-    row.folder, row.free_bytes, row.probed_at = survey.folder, survey.free_bytes, utcnow()
-    row.temperature_c, row.units = survey.temperature_c, survey.units
-    row.health, row.health_reason, row.rests_until = "healthy", None, None
+    row.folder, row.free_bytes, row.probed_at, row.check_at = survey.folder, survey.free_bytes, utcnow(), None
+    row.temperature_c, row.units, row.flashable = survey.temperature_c, survey.units, survey.flashable
     if survey.inventory:
         row.inventory = survey.inventory.model_dump()
     session.add(row)
     session.flush()
+    if keys_before and survey.host_keys and keys_before != survey.host_keys:
+        log_board(session, row, f"Its host key is now {key_fingerprint(survey.host_keys[BOARD])}.")
     if before is not bsp:
         message = f"BSP changed from {before.label} to {bsp.label}." if before else f"Enrolled with BSP {bsp.label}."
-        session.add(
-            EventRow(
-                kind="bsp", board_id=row.id, message=message, bsp_before_id=before and before.id, bsp_after_id=bsp.id
-            )
+        change = EventRow(
+            kind="bsp", board_id=row.id, message=message, bsp_before_id=before and before.id, bsp_after_id=bsp.id
         )
+        session.add(change)
+        if before and not flashed:
+            trigger_schedules(session, change)
 
 
 def bsp_changes(session: Session, limit: int, board_id: int | None = None) -> list[BspChange]:
@@ -100,15 +118,14 @@ def _bsp_row(session: Session, bsp: Bsp) -> BspRow:
     if row := session.scalar(query):
         return row
     # Two workers may meet a new BSP at once.
-    insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
     values = {"fingerprint": bsp.fingerprint, "label": bsp.label, "facts": bsp.facts}
-    session.execute(insert(BspRow).values(values).on_conflict_do_nothing())
+    session.execute(upsert(session, BspRow).values(values).on_conflict_do_nothing())
     return session.scalars(query).one()
 
 
 def contact_of(row: BoardRow) -> Contact:
-    enrolment = Enrolment(name=row.name, url=row.url, key=row.key_file, python=row.python, site=row.site)
-    return Contact(enrolment=enrolment, host_keys=row.host_keys)
+    reached = {"url": row.url, "key": row.key_file, "python": row.python, "host_key": row.host_key_policy}
+    return Contact(enrolment=Enrolment(name=row.name, site=row.site, **reached), host_keys=row.host_keys)
 
 
 def board_of(row: BoardRow, catalogue: Catalogue) -> Board:
@@ -119,6 +136,7 @@ def board_of(row: BoardRow, catalogue: Catalogue) -> Board:
         facts=row.facts,
         inventory=Inventory.model_validate(row.inventory),
         labels=row.labels,
+        flashable=row.flashable,
         is_local=parse_address(row.url).scheme == "local",
     )
 
@@ -130,11 +148,16 @@ def bsp_ref(row: BspRow) -> BspRef:
 def board_document(session: Session, row: BoardRow) -> BoardDocument:
     batch = session.get(BatchRow, row.running_batch_id) if row.running_batch_id else None
     plain = ("name", "type", "url", "site", "labels", "health", "health_reason", "folder", "free_bytes", "facts")
+    settings = ("host_key_policy", "flashable", "maintenance")
+    reservation = reservation_of(row)
     return BoardDocument(
-        **{name: getattr(row, name) for name in plain},
+        **{name: getattr(row, name) for name in plain + settings},
+        reservation=reservation,
+        key=row.key_file,
+        python=row.python,
         bsp=bsp_ref(row.bsp),
         running_job=batch.job_id if batch else None,
-        holder=batch.job.token.name if batch and batch.job.token else None,
+        holder=batch.job.token.name if batch and batch.job.token else reservation and reservation.by,
         units=row.units,
         temperature_c=row.temperature_c,
         host_key=key_fingerprint(row.host_keys[BOARD]) if row.host_keys else None,

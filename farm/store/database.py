@@ -10,6 +10,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import Connection, Select, create_engine, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
 
@@ -18,6 +19,7 @@ from farm.resources import MIGRATIONS
 from farm.store.columns import utcnow
 
 MIGRATION_LOCK = 0x6661726D
+POSTGRES_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 Q = TypeVar("Q", bound=Select[Any])
 # Alembic keeps a migration's state in module globals.
 _migrating = threading.Lock()
@@ -31,17 +33,24 @@ class Database:
             address = make_url("unknown://")
         self._write_turn: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
         if address.get_backend_name() == "sqlite":
-            self.engine = create_engine(address, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1)
+            self.engine = self._writer = create_engine(
+                address, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1, hide_parameters=True
+            )
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
             # Queueing here is fairer and faster than SQLite's own sleep-and-retry.
             self._write_turn = threading.Lock()
         elif address.get_backend_name() in ("postgresql", "postgres"):
             address = address.set(drivername="postgresql+psycopg")
-            self.engine = create_engine(address, pool_pre_ping=True, pool_size=10, connect_args={"connect_timeout": 10})
+            self._writer = create_engine(
+                address, pool_pre_ping=True, pool_size=10, connect_args=POSTGRES_TIMEOUTS, hide_parameters=True
+            )
+            event.listen(self._writer, "connect", _configure_postgres)
+            # A reader holds no transaction, so it may take its time.
+            self.engine = self._writer.execution_options(isolation_level="AUTOCOMMIT")
         else:
             raise BadInput("FARM_DATABASE_URL must be postgresql://user:password@host/name or sqlite:///path.")
-        self._writer = self.engine.execution_options(writes=True)
+        self._writer = self._writer.execution_options(writes=True)
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Session]:
@@ -53,6 +62,14 @@ class Database:
         """Commits on leaving. Never hold it across a call to a board."""
         with self._write_turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """The whole database as of one moment, while writers go on."""
+        with self.engine.connect() as connection:
+            if self.engine.name == "postgresql":
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
 
     def migrate(self) -> None:
         try:
@@ -67,6 +84,12 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def open_database(url: str) -> Database:
+    database = Database(url)
+    database.migrate()
+    return database
 
 
 def alembic_config(connection: Connection) -> Config:
@@ -88,10 +111,21 @@ def locked(query: Q, skip: bool = False) -> Q:
     return query.with_for_update(key_share=True, skip_locked=skip).execution_options(populate_existing=True)
 
 
+def upsert(session: Session, table: type[Any]) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can say what to do on a conflict."""
+    return (sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert)(table)
+
+
 def _configure_sqlite(connection: Any, _record: Any) -> None:
     connection.isolation_level = None
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _configure_postgres(connection: Any, _record: Any) -> None:
+    # A worker that freezes inside a transaction would keep its rows locked for good.
+    connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+    connection.commit()
 
 
 def _begin_sqlite(connection: Connection) -> None:

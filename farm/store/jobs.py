@@ -10,12 +10,14 @@ from farm.documents import Job, JobHeading, JobList, Judgement, Progress, Run, T
 from farm.errors import Conflict, NotFound
 from farm.jobs.plan import Plan, PlannedBatch
 from farm.jobs.spec import JobSpec
+from farm.store.audit import audit
 from farm.store.batches import cancel_batch, end_run, enqueue, settle_job
 from farm.store.columns import utcnow
 from farm.store.database import locked
 from farm.store.runs import heading_of, run_document
 from farm.store.tables import BatchRow, BoardRow, EventRow, JobRow, RunRow
 from farm.store.tokens import require_scope
+from farm.store.waiting import why_it_waits
 from farm.words import OPEN_STATES, Json
 
 MAX_WAITING_SHOWN = 20
@@ -28,7 +30,7 @@ def add_job(session: Session, job: JobRow, spec: JobSpec, plan: Plan, boards: Ma
     session.flush()
     session.add(EventRow(kind="job", job_id=job.id, message="Submitted."))
     for compilation in plan.compilations:
-        batch = BatchRow(job_id=job.id, priority=job.priority, queue_seconds=spec.queue_timeout)
+        batch = BatchRow(job=job, priority=job.priority, queue_seconds=spec.queue_timeout)
         batch.candidates, batch.compilation = [boards[compilation.host].id], compilation.model_dump()
         enqueue(session, batch)
     for planned in plan.batches:
@@ -39,7 +41,7 @@ def add_job(session: Session, job: JobRow, spec: JobSpec, plan: Plan, boards: Ma
 def _add_batch(session: Session, job: JobRow, spec: JobSpec, planned: PlannedBatch, boards: list[BoardRow]) -> None:
     batch = None
     if not all(run.skipped for run in planned.runs):
-        batch = BatchRow(job_id=job.id, priority=job.priority, queue_seconds=spec.queue_timeout)
+        batch = BatchRow(job=job, priority=job.priority, queue_seconds=spec.queue_timeout)
         batch.candidates, batch.wanted_bsps = [board.id for board in boards], planned.bsps
         batch.state = "blocked"
         session.add(batch)
@@ -84,7 +86,7 @@ def get_job(session: Session, job_id: int) -> JobRow:
     raise NotFound(f"There is no job {job_id}. See `farm job list`.")
 
 
-def cancel_job(session: Session, job_id: int, by: Token) -> None:
+def cancel_job(session: Session, job_id: int, by: Token, why: str | None = None) -> None:
     """A running batch is only marked: its worker stops the board, and then ends it."""
     job = get_job(session, job_id)
     if job.token_id != by.id:
@@ -93,13 +95,21 @@ def cancel_job(session: Session, job_id: int, by: Token) -> None:
     batches = session.scalars(locked(query)).all()
     if batches and not job.cancelled_at:
         job.cancelled_at = utcnow()
-        session.add(EventRow(kind="job", job_id=job_id, message=f"Cancelled by {by.name}."))
+        session.add(EventRow(kind="job", job_id=job_id, message=why or f"Cancelled by {by.name}."))
+        audit(session, by, "job.cancel", str(job_id))
     for batch in batches:
         batch.cancelling = True
     session.flush()
     for batch in batches:
         if batch.state in ("queued", "blocked"):
             cancel_batch(session, batch)
+
+
+def superseded_by(session: Session, job: JobRow) -> list[int]:
+    """The same token's older, open jobs of the same name and branch."""
+    same = select(JobRow.id, JobRow.labels).filter_by(token_id=job.token_id, name=job.name)
+    older = session.execute(same.where(JobRow.state.in_(OPEN_STATES), JobRow.id < job.id))
+    return [job_id for job_id, labels in older if labels.get("branch") == job.labels["branch"]]
 
 
 def list_jobs(
@@ -155,15 +165,6 @@ def _heading(job: JobRow) -> JobHeading:
 
 
 def _waiting(session: Session, job: JobRow) -> Iterator[str]:
-    query = select(BatchRow).filter_by(job_id=job.id, state="queued").limit(MAX_WAITING_SHOWN)
-    for batch in session.scalars(query).all():
-        boards = session.scalars(select(BoardRow).where(BoardRow.id.in_(batch.candidates))).all()
-        yield " ".join(_why_board_waits(session, board) for board in boards[:3])
-
-
-def _why_board_waits(session: Session, board: BoardRow) -> str:
-    if board.running_batch_id:
-        return f"{board.name} is running job {session.get_one(BatchRow, board.running_batch_id).job_id}."
-    if board.health != "healthy":
-        return f"{board.name} is {board.health}: {board.health_reason}"
-    return f"{board.name} is free, and waits for a worker of the site {board.site!r}."
+    query = select(BatchRow).where(BatchRow.job_id == job.id, BatchRow.state.in_(("queued", "blocked")))
+    for batch in session.scalars(query.limit(MAX_WAITING_SHOWN)).all() if job.state in OPEN_STATES else ():
+        yield why_it_waits(session, batch)

@@ -1,7 +1,6 @@
 """What a worker records as a batch goes on. Each function runs inside `Queue.holding`."""
 
 from dataclasses import asdict
-from datetime import timedelta
 
 from sqlalchemy import select
 
@@ -9,11 +8,12 @@ from farm.boards.board_type import Route
 from farm.boards.conditions import Conditions
 from farm.documents import Judgement, Numbers
 from farm.errors import HostKeyChanged, LabError
+from farm.redaction import secrets_in, without
 from farm.runtimes.harness import Launch, Places, RepeatOutput
 from farm.runtimes.python import OUTPUTS_FILE
 from farm.runtimes.reading import Reading, RunError
 from farm.store.batches import close_batch, end_run, enqueue, fail_batch, open_runs
-from farm.store.database import shared_now
+from farm.store.health import record_fault, record_health
 from farm.store.queue import Held
 from farm.store.tables import RepeatRow, RunRow
 from farm.words import Json, Purpose
@@ -21,11 +21,14 @@ from farm.words import Json, Purpose
 MAX_ATTEMPTS = 3
 
 
-def bind_to_bsp(held: Held) -> bool:
+def bind_to_bsp(held: Held, flashed: str | None = None) -> bool:
     """Ties the batch's runs to the board's present BSP. False: the job wanted another, and the batch has left."""
     batch, board = held.batch, held.board
     if batch.wanted_bsps and board.bsp.label not in batch.wanted_bsps:
-        _leave_board(held, f"{board.name} now has the BSP {board.bsp.label}, not {' or '.join(batch.wanted_bsps)}.")
+        reason = f"{board.name} now has the BSP {board.bsp.label}, not {' or '.join(batch.wanted_bsps)}."
+        naming = f"If that is the right image, name it: `farm bsp label {board.bsp.fingerprint} {flashed}`."
+        remedy = f"Check the flash hook. {naming}" if flashed else "Flash it back, or change `boards.bsp`."
+        _leave_board(held, reason, remedy)
         return False
     for run in open_runs(held.session, batch):
         if run.bsp_id != board.bsp_id and held.session.scalar(
@@ -36,14 +39,13 @@ def bind_to_bsp(held: Held) -> bool:
     return True
 
 
-def _leave_board(held: Held, reason: str) -> None:
+def _leave_board(held: Held, reason: str, remedy: str) -> None:
     held.batch.candidates = [board for board in held.batch.candidates if board != held.board.id]
     if held.batch.candidates:
         held.give_back(reason)
     else:
         held.free_board()
-        message = f"{reason} Flash it back, or change `boards.bsp`."
-        fail_batch(held.session, held.batch, RunError(fault="lab", phase="probe", message=message))
+        fail_batch(held.session, held.batch, RunError(fault="lab", phase="probe", message=f"{reason} {remedy}"))
 
 
 def _restart(held: Held, run: RunRow) -> RunRow:
@@ -59,9 +61,13 @@ def _restart(held: Held, run: RunRow) -> RunRow:
 
 
 def start_run(run: RunRow, route: Route, launch: Launch, places: Places) -> None:
-    run.state, run.route, run.command, run.places = "running", route.model_dump(), launch.script, asdict(places)
+    secrets = secrets_in(route.env, route.options)
+    run.state, run.route, run.places = "running", route.model_dump(), asdict(places)
+    run.command = without(secrets, launch.script)
     run.command_files = {
-        name: content.decode(errors="replace") for name, content in launch.files.items() if content.strip()
+        name: without(secrets, content.decode(errors="replace"))
+        for name, content in launch.files.items()
+        if content.strip()
     }
 
 
@@ -71,6 +77,7 @@ def add_repeat(held: Held, run_id: int, output: RepeatOutput, reading: Reading, 
     run.repeats_done += reading.error is None
     run.version = reading.version or run.version
     held.batch.candidates, held.batch.failed_attempts = [held.board.id], 0
+    record_health(held.session, held.board)
     return run
 
 
@@ -101,6 +108,7 @@ def finish_run(run: RunRow, numbers: Numbers, judgement: Judgement) -> None:
 
 def finish_batch(held: Held) -> None:
     held.log("Finished.")
+    record_health(held.session, held.board)
     held.free_board()
     close_batch(held.session, held.batch)
 
@@ -108,15 +116,11 @@ def finish_batch(held: Held) -> None:
 def lab_failed(held: Held, error: LabError, phase: str, retry_seconds: float) -> None:
     """The board rests and is probed before its next batch. The batch gets three attempts without progress."""
     batch, board = held.batch, held.board
-    changed_key = isinstance(error, HostKeyChanged)
-    message = str(error).replace("reaccept NAME", f"reaccept {board.name}")
+    message = record_fault(held.session, board, error, retry_seconds)
     batch.failed_attempts += 1
-    board.health, board.health_reason = "untrusted" if changed_key else "failing", message
-    rest = retry_seconds * 3 ** (min(batch.failed_attempts, MAX_ATTEMPTS - 1) - 1)
-    board.rests_until = shared_now(held.session) + timedelta(seconds=rest)
     held.free_board()
     others = [candidate for candidate in batch.candidates if candidate != board.id]
-    spent = changed_key or batch.failed_attempts >= MAX_ATTEMPTS
+    spent = isinstance(error, HostKeyChanged) or batch.failed_attempts >= MAX_ATTEMPTS
     if spent and not others and not batch.cancelling:
         fail_batch(held.session, batch, RunError(fault="lab", phase=phase, message=message))
         return

@@ -1,22 +1,26 @@
 """Claims and leases. SQL is the queue: nothing here needs the broker."""
 
 import contextlib
+import itertools
+import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import Select, exists, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, Select, and_, or_, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from farm.formatting import duration
 from farm.runtimes.reading import RunError
-from farm.store.batches import dequeue, enqueue, fail_batch
+from farm.store.batches import enqueue, fail_batch
 from farm.store.database import Database, locked, shared_now
 from farm.store.events import log_batch
-from farm.store.tables import BatchRow, BoardRow, JobRow, WaitingRow
+from farm.store.holds import end_reservation
+from farm.store.line import HAS_WORK, leave_line, next_batch
+from farm.store.tables import BatchRow, BoardRow, JobRow
+from farm.store.waiting import why_it_waits
 
-# How far down a board's queue a claim looks when other workers hold the first batches.
-CLAIM_DEPTH = 8
+log = logging.getLogger(__name__)
 
 
 class LeaseLost(Exception):
@@ -28,6 +32,7 @@ class Lease:
     batch_id: int
     board_id: int
     fence: int
+    job_id: int
     compiles: bool = False
 
 
@@ -41,6 +46,7 @@ class Held:
 
     def log(self, message: str) -> None:
         log_batch(self.session, self.batch, message)
+        log.info(message, extra={"job": self.batch.job_id, "batch": self.batch.id, "board": self.board.name})
 
     def free_board(self) -> None:
         self.board.running_batch_id = None
@@ -56,26 +62,28 @@ class Queue:
         self._database = database
         self._lease = timedelta(seconds=lease_seconds)
 
-    def claim(self, worker: str, sites: Collection[str]) -> Lease | None:
+    def claims(self, worker: str, sites: Collection[str], most: int) -> Iterator[Lease]:
+        """Each is committed before it is yielded."""
         with self._database.read() as session:
             board_ids = session.scalars(_wanted_boards(session, sites).with_only_columns(BoardRow.id)).all()
-        for board_id in board_ids:
-            with self._database.write() as session:
-                query = _wanted_boards(session, sites).where(BoardRow.id == board_id)
-                board = session.scalar(locked(query, skip=True))
-                if board and (batch := _next_batch(session, board)):
-                    return self._start(session, worker, board, batch)
-        return None
+        leases = (self._claim(worker, sites, board_id) for board_id in board_ids)
+        return itertools.islice(filter(None, leases), max(most, 0))
+
+    def _claim(self, worker: str, sites: Collection[str], board_id: int) -> Lease | None:
+        with self._database.write() as session:
+            board = session.scalar(locked(_wanted_boards(session, sites).where(BoardRow.id == board_id), skip=True))
+            batch = board and next_batch(session, board)
+            return self._start(session, worker, board, batch) if board and batch else None
 
     def _start(self, session: Session, worker: str, board: BoardRow, batch: BatchRow) -> Lease:
-        dequeue(session, batch)
-        board.running_batch_id = batch.id
+        leave_line(session, batch)
+        board.running_batch_id, board.checker, board.checker_until = batch.id, None, None
         batch.state, batch.board_id, batch.worker, batch.fence = "running", board.id, worker, batch.fence + 1
         batch.expires_at = shared_now(session) + self._lease
         session.execute(
             update(JobRow).where(JobRow.id == batch.job_id, JobRow.state == "queued").values(state="running")
         )
-        return Lease(batch.id, board.id, batch.fence, compiles=batch.compilation is not None)
+        return Lease(batch.id, board.id, batch.fence, batch.job_id, compiles=batch.compilation is not None)
 
     @contextlib.contextmanager
     def holding(self, lease: Lease) -> Iterator[Held]:
@@ -100,46 +108,47 @@ class Queue:
             going_on = set(map(tuple, session.execute(query)))
         return {lease for lease in leases if (lease.batch_id, lease.fence) not in going_on}
 
-    def outranked(self, lease: Lease, priority: int) -> bool:
-        with self._database.read() as session:
-            ahead = exists().where(WaitingRow.board_id == lease.board_id, WaitingRow.rank < -priority)
-            return bool(session.scalar(select(ahead)))
-
     def sweep(self) -> None:
-        """Takes back the leases of dead workers, and fails batches that have waited too long."""
+        """Takes back the leases of dead workers, fails batches that have waited too long, and ends reservations."""
         with self._database.read() as session:
-            overdue = (BatchRow.state.in_(("queued", "running")), BatchRow.expires_at < shared_now(session))
+            now = shared_now(session)
+            overdue = (BatchRow.state.in_(("queued", "running")), BatchRow.expires_at < now)
             found = session.execute(select(BatchRow.id, BatchRow.board_id, BatchRow.fence).where(*overdue)).all()
+            lapsed = select(BoardRow).where(BoardRow.reserved_until < now)
+            any_lapsed = session.scalar(select(lapsed.exists()))
         for batch_id, board_id, fence in found:
             with self._database.write() as session:
-                board = session.scalar(locked(select(BoardRow).where(BoardRow.id == board_id)))
-                batch = session.scalar(locked(select(BatchRow).filter_by(id=batch_id, fence=fence).where(*overdue)))
-                if batch and board and batch.state == "running":
+                board = session.scalar(locked(select(BoardRow).where(BoardRow.id == board_id), skip=True))
+                query = select(BatchRow).filter_by(id=batch_id, fence=fence).where(*overdue)
+                batch = session.scalar(locked(query, skip=True))
+                if batch and batch.state == "queued":
+                    fail_batch(session, batch, _waited_too_long(session, batch))
+                elif batch and board:
+                    # Its repeat may still be running there.
+                    board.check_at = now
                     Held(session, board, batch).give_back(f"The worker {batch.worker} went silent. Queued again.")
-                elif batch:
-                    fail_batch(session, batch, _waited_too_long(batch))
+        if any_lapsed:
+            with self._database.write() as session:
+                for board in session.scalars(locked(lapsed, skip=True)).all():
+                    end_reservation(session, board, "The reservation expired.")
 
 
-def _wanted_boards(session: Session, sites: Collection[str]) -> Select[BoardRow]:
-    return (
-        select(BoardRow)
-        .where(
-            BoardRow.site.in_(sites),
-            BoardRow.running_batch_id.is_(None),
-            or_(BoardRow.rests_until.is_(None), BoardRow.rests_until <= shared_now(session)),
-            exists().where(WaitingRow.board_id == BoardRow.id),
-        )
-        .order_by(BoardRow.health != "healthy", BoardRow.id)
+def unoccupied(now: datetime) -> ColumnElement[bool]:
+    return and_(
+        BoardRow.running_batch_id.is_(None),
+        BoardRow.maintenance.is_(None),
+        or_(BoardRow.checker_until.is_(None), BoardRow.checker_until < now),
     )
 
 
-def _next_batch(session: Session, board: BoardRow) -> BatchRow | None:
-    line = select(WaitingRow.batch_id).filter_by(board_id=board.id).order_by(WaitingRow.rank, WaitingRow.batch_id)
-    for batch_id in session.scalars(line.limit(CLAIM_DEPTH)).all():
-        batch = session.scalar(locked(select(BatchRow).filter_by(id=batch_id, state="queued"), skip=True))
-        if batch and board.id in batch.candidates:
-            return batch
-    return None
+def _wanted_boards(session: Session, sites: Collection[str]) -> Select[BoardRow]:
+    now = shared_now(session)
+    rested = (BoardRow.health == "failing") & or_(BoardRow.check_at.is_(None), BoardRow.check_at <= now)
+    return (
+        select(BoardRow)
+        .where(BoardRow.site.in_(sites), unoccupied(now), (BoardRow.health == "healthy") | rested, HAS_WORK)
+        .order_by(BoardRow.health != "healthy", BoardRow.id)
+    )
 
 
 def _still_leased(leases: Collection[Lease]) -> Select[BatchRow]:
@@ -151,9 +160,9 @@ def _still_leased(leases: Collection[Lease]) -> Select[BatchRow]:
     )
 
 
-def _waited_too_long(batch: BatchRow) -> RunError:
+def _waited_too_long(session: Session, batch: BatchRow) -> RunError:
     message = (
-        f"No board took it within {duration(batch.queue_seconds)}. "
-        "Check `farm board list` and that a worker serves the board's site, or raise `queue_timeout`."
+        f"No board took it within {duration(batch.queue_seconds)}. {why_it_waits(session, batch)} "
+        "See to that, or raise `queue_timeout`."
     )
     return RunError(fault="lab", phase="queue", message=message)

@@ -39,6 +39,7 @@ class TokenRow(Table):
     digest: Mapped[str] = mapped_column(unique=True)
     scope: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=utcnow)
+    expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
 
 
@@ -69,6 +70,7 @@ class BoardRow(Table):
     python: Mapped[str | None]
     labels: Mapped[Json]
     host_keys: Mapped[Json]
+    host_key_policy: Mapped[str] = mapped_column(default="pinned")
     type: Mapped[str]
     bsp_id: Mapped[int] = mapped_column(ForeignKey("bsps.id"))
     facts: Mapped[Json]
@@ -78,14 +80,33 @@ class BoardRow(Table):
     temperature_c: Mapped[float | None]
     units: Mapped[list[str]] = mapped_column(default=list)
     probed_at: Mapped[datetime]
-    health: Mapped[str] = mapped_column(default="healthy")
-    health_reason: Mapped[str | None]
-    rests_until: Mapped[datetime | None]
-    # Kept in the row that a claim locks: PostgreSQL would answer a subquery from an older snapshot.
-    running_batch_id: Mapped[int | None]
+    # The labels of the BSPs that its site's workers have a hook to flash.
+    flashable: Mapped[list[str]] = mapped_column(default=list)
+    # Since when work for its present BSP has gone ahead of a batch that needs another.
+    flash_put_off_at: Mapped[datetime | None]
     removed_at: Mapped[datetime | None]
 
+    health: Mapped[str] = mapped_column(default="healthy")
+    health_reason: Mapped[str | None]
+    # Attempts and checks that failed in a row.
+    failures: Mapped[int] = mapped_column(default=0)
+    # When to look at it next, if sooner than usual. A failing board rests until then.
+    check_at: Mapped[datetime | None]
+    # It vanished in mid-work, and may be booting until then.
+    awaited_until: Mapped[datetime | None]
+    recovery_tried_at: Mapped[datetime | None]
+
+    # Who has it. All kept in the row that a claim locks: PostgreSQL would answer a subquery from an older snapshot.
+    running_batch_id: Mapped[int | None]
+    checker: Mapped[str | None]
+    checker_until: Mapped[datetime | None]
+    reserved_by_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
+    reserved_until: Mapped[datetime | None]
+    reserved_for: Mapped[str | None]
+    maintenance: Mapped[str | None]
+
     bsp: Mapped[BspRow] = relationship(lazy="selectin")
+    reserved_by: Mapped[TokenRow | None] = relationship()
 
 
 class ErrandRow(Table):
@@ -153,11 +174,17 @@ class WaitingRow(Table):
     """The queue itself: a row for each board that could take a queued batch, so a claim reads one index entry."""
 
     __tablename__ = "waiting"
-    __table_args__ = (Index(None, "board_id", "rank", "batch_id"),)
+    __table_args__ = (
+        Index(None, "board_id", "rank", "turn", "batch_id"),
+        Index(None, "board_id", "submitter_id", "rank", "turn"),
+    )
     batch_id: Mapped[int] = mapped_column(ForeignKey("batches.id"), primary_key=True)
     board_id: Mapped[int] = mapped_column(ForeignKey("boards.id"), primary_key=True)
     # The priority, negated: lowest first.
     rank: Mapped[int]
+    # Within a rank, each submitter has one batch in each turn.
+    turn: Mapped[int]
+    submitter_id: Mapped[int]
 
 
 class RunRow(Table):
@@ -248,3 +275,70 @@ class EventRow(Table):
     bsp_after_id: Mapped[int | None] = mapped_column(ForeignKey("bsps.id"))
 
     board: Mapped[BoardRow | None] = relationship(lazy="selectin")
+
+
+class WorkerRow(Table):
+    __tablename__ = "workers"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    sites: Mapped[list[str]]
+    seen_at: Mapped[datetime]
+
+
+class ScheduleRow(Table):
+    """A job that the farm submits by itself, in the name of the token that set it up."""
+
+    __tablename__ = "schedules"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    source: Mapped[str]
+    files: Mapped[Json]
+    token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
+    cron: Mapped[str | None]
+    timezone: Mapped[str]
+    on_bsp_change: Mapped[bool]
+    next_at: Mapped[datetime | None]
+    last_job_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id"))
+    last_problem: Mapped[str | None]
+
+    token: Mapped[TokenRow] = relationship(lazy="selectin")
+
+
+class TriggerRow(Table):
+    """A change of BSP that a schedule has still to answer."""
+
+    __tablename__ = "triggers"
+    schedule_id: Mapped[int] = mapped_column(ForeignKey("schedules.id", ondelete="CASCADE"), primary_key=True)
+    event_id: Mapped[int] = mapped_column(ForeignKey("events.id"), primary_key=True)
+
+
+class WebhookRow(Table):
+    """That some worker has a webhook of this name. Its address and secret stay on that worker."""
+
+    __tablename__ = "webhooks"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    topics: Mapped[list[str]]
+    seen_at: Mapped[datetime]
+
+
+class DeliveryRow(Table):
+    """A message that is still owed to a webhook. It is written in the transaction that it tells of."""
+
+    __tablename__ = "deliveries"
+    __table_args__ = (Index(None, "webhook", "due_at"),)
+    id: Mapped[str] = mapped_column(primary_key=True)
+    webhook: Mapped[str]
+    topic: Mapped[str]
+    subject: Mapped[Json]
+    created_at: Mapped[datetime] = mapped_column(default=utcnow)
+    due_at: Mapped[datetime]
+    attempts: Mapped[int] = mapped_column(default=0)
+
+
+class AuditRow(Table):
+    __tablename__ = "audit"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=utcnow)
+    who: Mapped[str]
+    token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
+    action: Mapped[str]
+    subject: Mapped[str]

@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session
 
 from farm.documents import NewToken, Token
 from farm.errors import Forbidden, NotFound
-from farm.schema import AnyCase, Name, Section
+from farm.schema import AnyCase, Lifetime, Name, Section
+from farm.store.audit import audit
 from farm.store.columns import utcnow
 from farm.store.database import Database
 from farm.store.tables import LoginLinkRow, SecretRow, TokenRow
@@ -25,13 +26,16 @@ LOGIN_LINK_LIFE = timedelta(hours=1)
 class TokenRequest(Section):
     name: Name
     scope: AnyCase[Scope]
+    expires_in: Lifetime | None = None
 
 
-def create_token(session: Session, name: str, scope: Scope) -> NewToken:
+def create_token(session: Session, asked: TokenRequest, by: Token | None = None) -> NewToken:
     secret = "farm_" + secrets.token_urlsafe(32)
-    row = TokenRow(name=name, scope=scope, digest=_digest(secret))
+    row = TokenRow(name=asked.name, scope=asked.scope, digest=_digest(secret))
+    row.expires_at = utcnow() + timedelta(seconds=asked.expires_in) if asked.expires_in else None
     session.add(row)
     session.flush()
+    audit(session, by, "token.create", f"{row.id} ({row.name}, {row.scope})")
     return NewToken(**_document(row).model_dump(), token=secret)
 
 
@@ -47,11 +51,12 @@ def list_tokens(session: Session) -> list[Token]:
     return [_document(row) for row in session.scalars(select(TokenRow).order_by(TokenRow.id))]
 
 
-def revoke_token(session: Session, token_id: int) -> Token:
+def revoke_token(session: Session, token_id: int, by: Token) -> Token:
     row = session.get(TokenRow, token_id)
     if row is None:
         raise NotFound(f"There is no token {token_id}. See `farm token list`.")
     row.revoked_at = row.revoked_at or utcnow()
+    audit(session, by, "token.revoke", f"{row.id} ({row.name})")
     return _document(row)
 
 
@@ -91,9 +96,12 @@ def _digest(secret: str) -> str:
 
 
 def _if_valid(row: TokenRow | None) -> Token | None:
-    return _document(row) if row and not row.revoked_at else None
+    token = row and _document(row)
+    return token if token and not (token.revoked or token.expired) else None
 
 
 def _document(row: TokenRow) -> Token:
-    fields = {"id": row.id, "name": row.name, "scope": row.scope, "created_at": row.created_at}
-    return Token.model_validate({**fields, "revoked": row.revoked_at is not None})
+    fields = {name: getattr(row, name) for name in ("id", "name", "scope", "created_at", "expires_at")}
+    return Token(
+        **fields, revoked=row.revoked_at is not None, expired=bool(row.expires_at and row.expires_at < utcnow())
+    )

@@ -25,15 +25,14 @@ class AdbTransport(Transport):
         """The connection belongs to the adb server, which others may be using."""
         self._ready = False
 
-    def _exchange(self, command: str, stdin: BinaryIO | None, timeout: float) -> Reply:
+    def _exchange(self, command: str, stdin: BinaryIO, timeout: float) -> Reply:
         if not self._ready:
             self._connect()
         reply = self._shell(command, stdin, timeout)
         if not reply.stdout:
             # Not even the opening mark came back, as when adbd has restarted. Every command is safe to repeat.
             self._connect()
-            if stdin:
-                stdin.seek(0)
+            stdin.seek(0)
             reply = self._shell(command, stdin, timeout)
         return reply
 

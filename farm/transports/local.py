@@ -11,7 +11,7 @@ class LocalTransport(Transport):
     def close(self) -> None:
         """There is no connection."""
 
-    def _exchange(self, command: str, stdin: BinaryIO | None, timeout: float) -> Reply:
+    def _exchange(self, command: str, stdin: BinaryIO, timeout: float) -> Reply:
         # The farm's variables hold passwords and tokens, and a benchmark may print its environment.
         env = {name: value for name, value in os.environ.items() if not name.startswith("FARM_")}
         return exchange(["sh", "-c", f"exec {command}"], stdin, timeout, env)

@@ -1,10 +1,11 @@
-"""`ssh://`: a kept connection, and one channel per command."""
+"""`ssh://`: a kept connection with a kept shell, so that a command costs one round trip and no login."""
 
 import contextlib
 import logging
-import selectors
+import re
+import select
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import BinaryIO
 
 import paramiko
@@ -12,7 +13,7 @@ import paramiko
 from farm.errors import BoardLost
 from farm.transports.address import Address
 from farm.transports.ssh_connect import NETWORK_ERRORS, Credentials, Session, watchdog
-from farm.transports.transport import CHUNK_BYTES, PATIENCE, Reply, Transport, no_answer
+from farm.transports.transport import CHUNK_BYTES, PATIENCE, MarkedCommand, Reply, Transport, no_answer
 
 # Paramiko logs a traceback for every failure that it also raises.
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)
@@ -42,72 +43,118 @@ class SshTransport(Transport):
         self._sessions.discard(session)
         session.close()
 
-    def _exchange(self, command: str, stdin: BinaryIO | None, timeout: float) -> Reply:
-        session, channel = self._open_channel(min(timeout, self._patience))
-        started = time.monotonic()
-        try:
-            with watchdog(timeout, session.close), channel:
-                with watchdog(self._patience, session.close):
-                    channel.exec_command(command)
-                reply = self._pump(session, channel, stdin)
-            if time.monotonic() - started >= timeout:
-                raise TimeoutError
-        except NETWORK_ERRORS as error:
-            self._drop(session)
-            if (waited := time.monotonic() - started) >= min(timeout, self._patience):
-                raise no_answer(waited) from None
-            raise BoardLost(f"The connection to the board broke: {str(error).rstrip('.') or 'closed'}.") from None
-        except BaseException:
-            self._drop(session)
-            raise
-        self._idle.append(session)
-        return reply
+    def _converse(self, command: MarkedCommand, timeout: float) -> Reply:
+        def talk(session: Session, reply: Reply) -> None:
+            shell = session.shell = session.shell or self._start(session, "sh")
+            shell.sendall(command.text.encode())
+            # Until the command shows that it has begun, the connection may be one that died unnoticed.
+            self._read(session, shell, reply, command.has_begun, prove_alive=False)
+            self._read(session, shell, reply, command.has_ended)
+            if not command.has_ended(reply):
+                raise EOFError("the shell ended before the command did")
 
-    def _open_channel(self, timeout: float) -> tuple[Session, paramiko.Channel]:
-        # A kept connection may have died unnoticed. No command has begun, so taking another is safe.
-        with contextlib.suppress(IndexError):
-            while kept := self._idle.pop():
-                with contextlib.suppress(*NETWORK_ERRORS):
-                    return kept, _new_channel(kept, timeout)
-                self._drop(kept)
-        session = Session(self._address, self._credentials, self._pinned)
-        self._sessions.add(session)
-        self._pinned = self._pinned or session.host_keys
-        try:
-            return session, _new_channel(session, self._patience)
-        except NETWORK_ERRORS as error:
-            self._drop(session)
-            raise BoardLost(f"The board accepted the login but runs no command: {error}.") from None
+        return self._in_session(talk, timeout, untouched=lambda reply: not command.has_begun(reply))
 
-    def _pump(self, session: Session, channel: paramiko.Channel, stdin: BinaryIO | None) -> Reply:
-        reply = Reply()
-        channel.settimeout(2 * self._patience)
-        while stdin and not channel.eof_received and (chunk := stdin.read(CHUNK_BYTES)):
+    def _exchange(self, command: str, stdin: BinaryIO, timeout: float) -> Reply:
+        def talk(session: Session, reply: Reply) -> None:
+            with self._start(session, command) as channel:
+                _send(channel, stdin, reply)
+                self._read(session, channel, reply, lambda _: False)
+                # Once the command is reaped, its end cannot close the next one's channel.
+                channel.status_event.wait(self._patience)
+
+        return self._in_session(talk, timeout, untouched=lambda _: stdin.tell() == 0)
+
+    def _in_session(
+        self, talk: Callable[[Session, Reply], None], timeout: float, untouched: Callable[[Reply], bool]
+    ) -> Reply:
+        while True:
+            session, was_kept = self._take_session()
+            reply, started = Reply(), time.monotonic()
             try:
-                channel.sendall(chunk)
-            except OSError:
-                # The command may have ended early, with a complaint that is still to be read.
-                if not channel.closed:
-                    raise
-                break
+                with watchdog(timeout, session.close):
+                    talk(session, reply)
+                if time.monotonic() - started >= timeout:
+                    raise TimeoutError
+            except NETWORK_ERRORS as error:
+                self._drop(session)
+                if (waited := time.monotonic() - started) < timeout and was_kept and untouched(reply):
+                    continue
+                if waited >= timeout or isinstance(error, TimeoutError):
+                    raise no_answer(waited) from None
+                raise BoardLost(f"The connection to the board broke: {_cause(error, reply)}.") from None
+            except BaseException:
+                self._drop(session)
+                raise
+            self._idle.append(session)
+            return reply
+
+    def _take_session(self) -> tuple[Session, bool]:
+        with contextlib.suppress(IndexError):
+            while (kept := self._idle.pop()) not in self._sessions:
+                pass
+            return kept, True
+        session = Session(self._address, self._credentials, self._pinned, self._patience)
+        self._sessions.add(session)
+        self._pinned = session.host_keys
+        return session, False
+
+    def _start(self, session: Session, command: str) -> paramiko.Channel:
+        channel = _new_channel(session, self._patience)
+        with watchdog(self._patience, session.close):
+            channel.exec_command(command)
+        channel.settimeout(2 * self._patience)
+        return channel
+
+    def _read(
+        self,
+        session: Session,
+        channel: paramiko.Channel,
+        reply: Reply,
+        enough: Callable[[Reply], bool],
+        prove_alive: bool = True,
+    ) -> None:
+        poller = select.poll()
+        poller.register(channel, select.POLLIN)
+        while True:
+            ended = channel.eof_received or channel.closed
             _drain(channel, reply)
-        channel.shutdown_write()
-        with selectors.DefaultSelector() as selector:
-            selector.register(channel, selectors.EVENT_READ)
-            while not (channel.eof_received or channel.closed):
-                if not selector.select(self._patience):
-                    # Keepalives go unanswered without harm. Opening a channel needs the server, and forks nothing.
-                    _new_channel(session, self._patience).close()
-                _drain(channel, reply)
+            if ended or enough(reply):
+                return
+            if not poller.poll(1000 * self._patience):
+                if not prove_alive:
+                    raise TimeoutError
+                # Keepalives go unanswered without harm. Opening a channel needs the server, and forks nothing.
+                _new_channel(session, self._patience).close()
+
+
+def _send(channel: paramiko.Channel, stdin: BinaryIO, reply: Reply) -> None:
+    while not channel.eof_received and (chunk := stdin.read(CHUNK_BYTES)):
+        try:
+            channel.sendall(chunk)
+        except OSError:
+            # The command may have ended early, with a complaint that is still to be read.
+            if not channel.closed:
+                raise
+            break
         _drain(channel, reply)
-        # Once the command is reaped, its end cannot close the next one's channel.
-        channel.status_event.wait(self._patience)
-        return reply
+    channel.shutdown_write()
+
+
+def _cause(error: Exception, reply: Reply) -> str:
+    said = re.sub(r"\b[0-9a-f]{16}\n", "", reply.stderr[-300:].decode(errors="replace")).strip()
+    return ": ".join(filter(None, [str(error).rstrip(".") or "closed", said]))
 
 
 def _new_channel(session: Session, timeout: float) -> paramiko.Channel:
-    with watchdog(timeout, session.close):
-        return session.board.open_session(timeout=timeout)
+    started = time.monotonic()
+    try:
+        with watchdog(timeout, session.close):
+            return session.board.open_session(timeout=timeout)
+    except NETWORK_ERRORS:
+        if time.monotonic() - started >= timeout:
+            raise TimeoutError from None
+        raise
 
 
 def _drain(channel: paramiko.Channel, reply: Reply) -> None:

@@ -16,7 +16,6 @@ from farm.transports.address import Address
 from farm.transports.host_keys import BOARD, key_fingerprint
 from farm.transports.ssh_login import RSA_SHA2, log_in
 
-CONNECT_TIMEOUT = 15.0
 NETWORK_ERRORS = (OSError, EOFError, paramiko.SSHException)
 
 
@@ -26,13 +25,16 @@ class Credentials:
     password: str | None = field(default=None, repr=False)
     password_variable: str = "FARM_PASSWORD_<BOARD>"
     ssh_config: Path | None = None
+    # The keys of jump hosts stay pinned.
+    any_board_key: bool = False
 
 
 class Session:
     """The board's SSH session, and those of the jump hosts that carry it."""
 
-    def __init__(self, address: Address, credentials: Credentials, pinned: Mapping[str, str]) -> None:
-        self._credentials, self._pinned = credentials, pinned
+    def __init__(self, address: Address, credentials: Credentials, pinned: Mapping[str, str], timeout: float) -> None:
+        self._credentials, self._pinned, self._timeout = credentials, pinned, timeout
+        self.shell: paramiko.Channel | None = None
         self._hops: list[paramiko.Transport] = []
         self.host_keys: dict[str, str] = {}
         try:
@@ -52,8 +54,8 @@ class Session:
             session = paramiko.Transport(self._dial(hop))
             self._hops.append(session)
             _prefer(session, self._pinned.get(role))
-            with watchdog(2 * CONNECT_TIMEOUT, self.close):
-                session.start_client(timeout=CONNECT_TIMEOUT)
+            with watchdog(2 * self._timeout, self.close):
+                session.start_client(timeout=self._timeout)
                 self._check_key(session, role)
                 self._log_in(session, hop, role)
         except NETWORK_ERRORS as error:
@@ -68,8 +70,8 @@ class Session:
             return paramiko.ProxyCommand(hop.gateway)
         if hop.gateway:
             jump = self._open(hop.gateway, f"jump host {hop.gateway.host}:{hop.gateway.port}")
-            return jump.open_channel("direct-tcpip", (hop.host, hop.port), ("", 0), timeout=CONNECT_TIMEOUT)
-        connection = socket.create_connection((hop.host, hop.port), CONNECT_TIMEOUT)
+            return jump.open_channel("direct-tcpip", (hop.host, hop.port), ("", 0), timeout=self._timeout)
+        connection = socket.create_connection((hop.host, hop.port), self._timeout)
         # Without it, back-to-back commands each stall for 40 ms.
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
@@ -77,6 +79,8 @@ class Session:
     def _check_key(self, session: paramiko.Transport, role: str) -> None:
         key = session.get_remote_server_key()
         seen = self.host_keys[role] = f"{key.get_name()} {key.get_base64()}"
+        if role == BOARD and self._credentials.any_board_key:
+            return
         if self._pinned and self._pinned.get(role) != seen:
             was = key_fingerprint(self._pinned[role]) if role in self._pinned else "none"
             raise HostKeyChanged(

@@ -5,6 +5,7 @@ import re
 import secrets
 import shlex
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -42,31 +43,58 @@ class Reply:
             raise LabError(f"The board answered with more than {size(BOARD_REPLY_BYTES)}.")
 
 
+class MarkedCommand:
+    """Opening marks drop whatever a login script prints. The closing one carries the status, since SSH and adb
+    both report one for a command whose connection broke."""
+
+    def __init__(self, command: str) -> None:
+        mark = secrets.token_hex(8)
+        self.text = f'echo {mark}; echo {mark} >&2; ( {command}\n); echo " {mark} $?"; echo " {mark} 0" >&2\n'
+        self._opening, self._closing = f"{mark}\n".encode(), re.compile(rb" %s (\d{1,3})\n" % mark.encode())
+
+    def has_begun(self, reply: Reply) -> bool:
+        return self._opening in reply.stdout
+
+    def has_ended(self, reply: Reply) -> bool:
+        return all(self._closing.search(stream[-CHUNK_BYTES:]) for stream in (reply.stderr, reply.stdout))
+
+    def output(self, reply: Reply) -> Output:
+        stdout, stderr = (self._closing.split(s.split(self._opening, 1)[-1], 1) for s in (reply.stdout, reply.stderr))
+        if len(stdout) == 1:
+            said = stderr[0].decode(errors="replace").strip()[-300:]
+            raise BoardLost("The connection ended before the command did" + (f": {said}" if said else "."))
+        return Output(int(stdout[1]), bytes(stdout[0]), bytes(stderr[0]))
+
+
+class _CheckedFile(io.FileIO):
+    def __init__(self, path: Path, check: Callable[[], None]) -> None:
+        super().__init__(path)
+        self._check = check
+
+    def read(self, size: int | None = -1) -> bytes:
+        self._check()
+        return super().read(size)
+
+
 class Transport(ABC):
     """Calls may come from several threads. Each raises `LabError` by its deadline at the latest."""
 
-    def run(self, command: str, stdin: BinaryIO | None = None, timeout: float = USUAL_TIMEOUT) -> Output:
-        # The first mark drops whatever a login script prints. The second carries the status, since SSH and adb
-        # both report one for a command whose connection broke.
-        mark = secrets.token_hex(8)
-        wrapped = f'echo {mark}; ( {command}\n); echo " {mark} $?"'
-        reply = self._exchange(f"sh -c {shlex.quote(wrapped)}", stdin, timeout)
-        body, found, status = bytes(reply.stdout).partition(f"{mark}\n".encode())[2].rpartition(f" {mark} ".encode())
-        if not found or not (digits := re.match(rb"\d{1,3}\n", status)):
-            said = reply.stderr.decode(errors="replace").strip()[-300:]
-            raise BoardLost("The connection ended before the command did" + (f": {said}" if said else "."))
-        return Output(int(digits[0]), body, bytes(reply.stderr))
+    def run(self, command: str, timeout: float = USUAL_TIMEOUT) -> Output:
+        """It travels on a shell's standard input, as Dropbear and adbd cap a command's length."""
+        marked = MarkedCommand(f"eval {shlex.quote(command)} </dev/null")
+        return marked.output(self._converse(marked, timeout))
 
-    def run_script(self, script: str, timeout: float = USUAL_TIMEOUT) -> Output:
-        """For anything long: Dropbear and adbd cap a command's length."""
-        return self.run("sh", io.BytesIO(f"{{\n{script}\n}} </dev/null\n".encode()), timeout)
+    def feed(self, command: str, stdin: BinaryIO, timeout: float = USUAL_TIMEOUT) -> Output:
+        marked = MarkedCommand(command)
+        return marked.output(self._exchange(f"sh -c {shlex.quote(marked.text)}", stdin, timeout))
 
-    def push(self, source: Path | bytes, target: str) -> None:
+    def push(self, source: Path | bytes, target: str, check: Callable[[], None] = lambda: None) -> None:
+        """`check` is called for each chunk, and may raise to end the push."""
         length = len(source) if isinstance(source, bytes) else source.stat().st_size
         folder = shlex.quote(target.rpartition("/")[0])
-        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
+        with io.BytesIO(source) if isinstance(source, bytes) else _CheckedFile(source, check) as stream:
             command = f"umask 077; mkdir -p {folder} && cat >{shlex.quote(target)}"
-            output = self.run(command, stream, transfer_timeout(length))
+            output = self.feed(command, stream, transfer_timeout(length))
         if output.status:
             raise LabError(f"Could not write {target} on the board: {output.complaint}. Is its disk full or read-only?")
 
@@ -85,8 +113,11 @@ class Transport(ABC):
     def close(self) -> None:
         """Drops any connection. The next call makes a new one."""
 
+    def _converse(self, command: MarkedCommand, timeout: float) -> Reply:
+        return self._exchange("sh", io.BytesIO(command.text.encode()), timeout)
+
     @abstractmethod
-    def _exchange(self, command: str, stdin: BinaryIO | None, timeout: float) -> Reply: ...
+    def _exchange(self, command: str, stdin: BinaryIO, timeout: float) -> Reply: ...
 
 
 def transfer_timeout(length: int) -> float:

@@ -6,14 +6,13 @@ import threading
 
 from sqlalchemy.exc import OperationalError
 
-from farm.controller import Controller
 from farm.errors import FarmError, LabError
 from farm.runtimes.reading import RunError
 from farm.store import progress
 from farm.store.batches import fail_batch
-from farm.store.queue import Lease, LeaseLost, Queue
+from farm.store.queue import Lease, LeaseLost
 from farm.worker.compiling import compile_batch
-from farm.worker.connections import Connections
+from farm.worker.equipment import Equipment
 from farm.worker.measuring import measure_batch
 from farm.worker.remote_agent import Interrupted
 from farm.worker.visit import Visit
@@ -22,8 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class BatchRunner:
-    def __init__(self, controller: Controller, queue: Queue, connections: Connections, lease: Lease) -> None:
-        self._controller, self._queue, self._connections, self._lease = controller, queue, connections, lease
+    def __init__(self, equipment: Equipment, lease: Lease) -> None:
+        self._equipment, self._queue, self._lease = equipment, equipment.queue, lease
         self._stop = threading.Event()
         self._visit: Visit | None = None
 
@@ -48,19 +47,20 @@ class BatchRunner:
 
     def _run_and_settle(self) -> None:
         try:
-            self._visit = Visit(self._controller, self._queue, self._connections, self._lease, self._stop)
+            self._visit = Visit(self._equipment, self._lease, self._stop)
             (compile_batch if self._lease.compiles else measure_batch)(self._visit)
         except (LeaseLost, OperationalError):
             raise
         except Interrupted as why:
             with self._queue.holding(self._lease) as held:
                 held.give_back(str(why) or "Stopped.")
+            self._equipment.controller.doorbell.ring([held.board.site])
         except LabError as error:
             with self._queue.holding(self._lease) as held:
-                progress.lab_failed(held, error, self._phase, self._controller.settings.retry_seconds)
+                progress.lab_failed(held, error, self._phase, self._equipment.controller.settings.retry_seconds)
         except Exception as error:
-            log.exception("Batch %s failed.", self._lease.batch_id)
             known = isinstance(error, FarmError)
+            log.error("Batch %s failed: %s", self._lease.batch_id, error, exc_info=not known)
             message = str(error) if known else f"Inferfarm failed ({type(error).__name__}). See the worker's log."
             with self._queue.holding(self._lease) as held:
                 held.free_board()

@@ -35,7 +35,7 @@ class BoardCache:
         intact = self._intact(wanted)
         missing = [bundle for name, bundle in wanted.items() if name not in intact]
         if missing:
-            self._make_room(sum(bundle.size for bundle in missing), keep=intact)
+            self.make_room(sum(bundle.size for bundle in missing), keep=intact)
         for bundle in missing:
             before_push(bundle)
             self._push(bundle)
@@ -49,7 +49,7 @@ class BoardCache:
             for name, bundle in entries.items()
         ]
         timeout = transfer_timeout(sum(bundle.size for bundle in entries.values()))
-        printed = as_text(split_sections(self._transport.run_script("\n".join(script), timeout).stdout, boundary))
+        printed = as_text(split_sections(self._transport.run("\n".join(script), timeout).stdout, boundary))
         return {
             name
             for name, bundle in entries.items()
@@ -57,7 +57,7 @@ class BoardCache:
             == [blob.sha256 for blob in bundle.files.values()]
         }
 
-    def _make_room(self, needed: int, keep: Collection[str]) -> None:
+    def make_room(self, needed: int, keep: Collection[str]) -> None:
         """Drops the least recently used entries. One batch's own bundles may exceed the capacity."""
         folder = quote(self._folder)
         listing = self._checked(
@@ -71,7 +71,8 @@ class BoardCache:
         short = 0 if free is None else needed + SPARE_BYTES - free
         doomed, freed = [], 0
         for _, length, name in entries:
-            if name not in keep and freed < max(over_capacity, short):
+            # A name with a dot is a push that was cut off.
+            if name not in keep and ("." in name or freed < max(over_capacity, short)):
                 doomed.append(name)
                 freed += length
         if freed < short:
@@ -87,10 +88,12 @@ class BoardCache:
         folder = quote(self._folder)
         try:
             for path, blob in bundle.files.items():
-                self._transport.push(self._sources.path(blob), f"{self._folder}/{partial}/{path}")
+                self._transport.push(
+                    self._sources.path(blob), f"{self._folder}/{partial}/{path}", self._sources.check_stop
+                )
             if not self._intact({partial: bundle}):
                 raise LabError("A file reached the board with the wrong hash. Check the board's storage and network.")
-        except LabError:
+        except Exception:
             with contextlib.suppress(LabError):
                 self._transport.run(f"cd {folder} && rm -rf {partial}", timeout=10)
             raise
@@ -99,7 +102,7 @@ class BoardCache:
         )
 
     def _checked(self, script: str) -> str:
-        output = self._transport.run_script(script)
+        output = self._transport.run(script)
         if output.status:
             raise LabError(f"Cannot use {self._folder} on the board: {output.complaint}. Is it full or read-only?")
         return output.stdout.decode(errors="replace")

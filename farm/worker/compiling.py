@@ -10,6 +10,7 @@ from farm.jobs.spec import Measure
 from farm.logs import tidl
 from farm.logs.text import Log
 from farm.models.bundle import Bundle, inside_path
+from farm.redaction import secrets_in, without
 from farm.runtimes.harness import Places, Setup
 from farm.runtimes.python import agent_failure, agent_launch
 from farm.runtimes.reading import RunError
@@ -64,10 +65,11 @@ def _compile(visit: Visit, asked: Compilation) -> Bundle:
     visit.stage({name: b for name, b in {model.name: model.graph, "the calibration inputs": model.inputs}.items() if b})
     with visit.working({"compile": launch}):
         output = visit.execute("compile", launch, asked.timeout).output
-    log = Log.from_text(output.log)
+    secrets = secrets_in(asked.options)
+    log = Log.from_text(without(secrets, output.log))
     if error := agent_failure(setup, output):
         visit.log("\n".join(["The compiler's last lines:", *log.lines[-LOG_LINES_KEPT:]]))
-        raise CompileFailed(error.message.replace("measure.timeout", "compile.timeout"))
+        raise CompileFailed(without(secrets, error.message).replace("measure.timeout", "compile.timeout"))
     for line in tidl.read_tidl_delegation(log).evidence:
         visit.log(line)
     made = {

@@ -35,10 +35,14 @@ def connect(contact: Contact, settings: Settings) -> Connection:
         folder = address.folder or str(settings.home / "board")
         return Connection(contact, LocalTransport(), folder, enrolment.python or sys.executable)
     if address.scheme == "adb":
-        return Connection(contact, AdbTransport(address), address.folder, enrolment.python or "python3")
+        return Connection(
+            contact, AdbTransport(address, settings.silence_seconds), address.folder, enrolment.python or "python3"
+        )
     variable = password_variable(enrolment.name)
-    credentials = Credentials(enrolment.key, os.environ.get(variable), variable, settings.ssh_config)
-    transport = SshTransport(address, credentials, contact.host_keys)
+    credentials = Credentials(
+        enrolment.key, os.environ.get(variable), variable, settings.ssh_config, enrolment.host_key == "per-boot"
+    )
+    transport = SshTransport(address, credentials, contact.host_keys, settings.silence_seconds)
     return Connection(contact, transport, address.folder, enrolment.python or "python3")
 
 

@@ -9,12 +9,14 @@ from farm.boards.conditions import Conditions
 from farm.errors import BoardLost, CannotRun
 from farm.jobs.run_spec import RunSpec
 from farm.jobs.stored_model import TOOL_FILE
+from farm.redaction import secrets_in, without
 from farm.runtimes.harness import Launch, RepeatOutput
 from farm.runtimes.native import NativeHarness
 from farm.runtimes.reading import Reading, RunError
 from farm.runtimes.routing import harness_for, read_output
 from farm.store import progress
 from farm.store.batches import end_run, open_runs
+from farm.store.line import reason_to_yield
 from farm.store.tables import RunRow
 from farm.worker.remote_agent import Interrupted, SettingRefused
 from farm.worker.results import conclude_batch, conclude_failure
@@ -30,7 +32,7 @@ NOTHING = Executed(RepeatOutput(1, "", ""), Conditions())
 
 def measure_batch(visit: Visit) -> None:
     with visit.holding() as held:
-        if not progress.bind_to_bsp(held):
+        if not progress.bind_to_bsp(held, visit.flashed):
             return
         specs = {row.id: RunSpec.model_validate(row.spec) for row in open_runs(held.session, held.batch)}
     runs = _start_runs(visit, specs, _with_pushed_tools(visit, list(specs.values())))
@@ -85,27 +87,30 @@ def _idle_baseline(visit: Visit, runs: list[ActiveRun]) -> None:
 
 def _rounds(visit: Visit, runs: list[ActiveRun]) -> None:
     """Round 1 of every run, then round 2, each in a new order: drift then hits all runs alike."""
-    steering = Steering(visit, runs)
+    steering, yielding = Steering(visit, runs), None
     while going := [run for run in runs if run.wants_more] or steering.more_to_do():
-        if any(run.repeats_done for run in runs) and visit.queue.outranked(visit.lease, visit.priority):
-            raise Interrupted("Yielded the board to a job of higher priority.")
         behind = min(run.repeats_done for run in going)
         this_round = [run for run in going if run.repeats_done == behind]
         random.shuffle(this_round)
         # A gate's pairs go back to back, where they share the most drift.
         places = {steering.group_of(run): random.random() for run in this_round}
-        for run in sorted(this_round, key=lambda run: places[steering.group_of(run)]):
-            _repeat(visit, run)
+        this_round.sort(key=lambda run: places[steering.group_of(run)])
+        for run in this_round:
+            if yielding:
+                raise Interrupted(yielding)
+            yielding = _repeat(visit, run, ends_round=run is this_round[-1])
     steering.skip_the_untried()
 
 
-def _repeat(visit: Visit, run: ActiveRun) -> None:
+def _repeat(visit: Visit, run: ActiveRun, ends_round: bool) -> str | None:
+    """Returns a reason to give up the board now, if there is one."""
     executed, reading = _execute(visit, run, run.timing)
     with visit.holding() as held:
         row = progress.add_repeat(held, run.id, executed.output, reading, executed.conditions)
         if reading.error:
             conclude_failure(held, row, reading.error, visit.board)
-    run.repeats_done, run.failed = row.repeats_done, reading.error is not None
+        run.repeats_done, run.failed = row.repeats_done, reading.error is not None
+        return reason_to_yield(held.session, held.board, held.batch, ends_round)
 
 
 def _passes(visit: Visit, run: ActiveRun) -> None:
@@ -132,7 +137,12 @@ def _execute(visit: Visit, run: ActiveRun, step: Step) -> tuple[Executed, Readin
     except BoardLost as error:
         _count_loss(visit, run, error)
         raise
-    return executed, read_output(step.setup, executed.output)
+    reading, output = read_output(step.setup, executed.output), executed.output
+    if secrets := secrets_in(step.setup.route.env, step.setup.route.options):
+        output = replace(output, stdout=without(secrets, output.stdout), stderr=without(secrets, output.stderr))
+        if reading.error:
+            reading.error.message = without(secrets, reading.error.message)
+    return replace(executed, output=output), reading
 
 
 def _count_loss(visit: Visit, run: ActiveRun, error: BoardLost) -> None:

@@ -52,7 +52,7 @@ class RemoteAgent:
                     lines.append(f"printf %s {shlex.quote(content.decode())} >{shlex.quote(target)}")
                 else:
                     large[target] = content
-        output = self._transport.run_script("\n".join(lines))
+        output = self._transport.run("\n".join(lines))
         if output.status:
             raise LabError(f"Cannot write the agent's files: {output.complaint}. Is the disk full or read-only?")
         for target, content in large.items():

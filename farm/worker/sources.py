@@ -1,15 +1,21 @@
 """Where a worker gets the bytes of what it pushes."""
 
 import functools
+import threading
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from farm.client import Client
 from farm.digests import file_digest
-from farm.errors import FarmError
+from farm.errors import FarmError, Unavailable
 from farm.models.bundle import Blob, Bundle
 from farm.resources import AGENT
 from farm.settings import Settings
 from farm.store.blobs import BlobStore
+from farm.worker.remote_agent import Interrupted
+
+OUTAGE_SECONDS = 300
 
 
 @functools.cache
@@ -18,31 +24,54 @@ def _agent_files() -> dict[Path, Blob]:
     return {path: Blob(sha256=file_digest(path), size=path.stat().st_size) for path in paths}
 
 
+@functools.cache
 def agent_bundle() -> Bundle:
     return Bundle(files={f"agent/{path.relative_to(AGENT).as_posix()}": blob for path, blob in _agent_files().items()})
 
 
 class Sources:
-    def __init__(self, blobs: BlobStore, settings: Settings) -> None:
-        self._blobs, self._settings = blobs, settings
+    def __init__(self, blobs: BlobStore, settings: Settings, stop: threading.Event | None = None) -> None:
+        self._blobs, self._settings, self._stop = blobs, settings, stop or threading.Event()
         self._agent = {blob.sha256: path for path, blob in _agent_files().items()}
+
+    def check_stop(self) -> None:
+        if self._stop.is_set():
+            raise Interrupted
 
     def keep(self, content: bytes) -> Blob:
         """Stores a file that a board made where the server and other workers find it."""
         stored = self._blobs.add([content])
-        if self._settings.url and self._settings.token:
-            with Client(self._settings.url, self._settings.token.get_secret_value()) as client:
-                client.upload(stored.path)
+        if self._settings.url:
+            self._with_server(lambda client: client.upload(stored.path))
         return stored.blob
 
     def path(self, blob: Blob) -> Path:
-        path = self._agent.get(blob.sha256) or self._blobs.path(blob.sha256)
-        if path.exists():
-            return path
+        if blob.sha256 in self._agent:
+            return self._agent[blob.sha256]
+        if not self._blobs.use(blob.sha256):
+            self._with_server(lambda client: self._blobs.add(self._download(client, blob), blob.sha256))
+        return self._blobs.path(blob.sha256)
+
+    def _download(self, client: Client, blob: Blob) -> Iterator[bytes]:
+        for chunk in client.download(blob.sha256):
+            self.check_stop()
+            yield chunk
+
+    def _with_server(self, transfer: Callable[[Client], object]) -> None:
+        """Rides out a server that is restarting, and a disk that is full for a while."""
         if not (self._settings.url and self._settings.token):
             raise FarmError(
-                f"The worker does not have the file {blob.sha256[:12]}. "
-                "Give it the server's FARM_HOME, or FARM_URL and a FARM_TOKEN with the scope 'read'."
+                "The worker lacks one of the job's files. "
+                "Give it the server's FARM_HOME, or FARM_URL and a FARM_TOKEN with the scope 'submit'."
             )
+        deadline = time.monotonic() + OUTAGE_SECONDS
         with Client(self._settings.url, self._settings.token.get_secret_value()) as client:
-            return self._blobs.add(client.download(blob.sha256), blob.sha256).path
+            while True:
+                try:
+                    transfer(client)
+                    return
+                except Unavailable:
+                    if time.monotonic() > deadline:
+                        raise
+                self._stop.wait(1)
+                self.check_stop()

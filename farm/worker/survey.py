@@ -41,7 +41,7 @@ def survey_board(connection: Connection, catalogue: Catalogue) -> Survey:
     boundary = new_boundary()
     script = "".join((AGENT / "shell" / name).read_text(encoding="utf-8") for name in ("sensors.sh", "probe.sh"))
     settings = f"boundary={boundary} folder={quote(connection.folder or '')}\n"
-    output = connection.transport.run_script(settings + script + fact_commands(catalogue))
+    output = connection.transport.run(settings + script + fact_commands(catalogue))
     sections = as_text(split_sections(output.stdout, boundary))
     probe = parse_probe(sections)
     if probe.missing_tools:
@@ -82,7 +82,7 @@ def take_inventory(connection: Connection, cache: BoardCache, board_type: BoardT
         f"for runtime in {' '.join(get_args(Runtime))}; do printf '\\n%s %s\\n' {boundary} $runtime\n"
         f'{python} {main} --inventory $runtime 2>/dev/null || echo "Python ended with status $?"; done'
     )
-    printed = as_text(split_sections(connection.transport.run_script(script, INVENTORY_TIMEOUT).stdout, boundary))
+    printed = as_text(split_sections(connection.transport.run(script, INVENTORY_TIMEOUT).stdout, boundary))
     runtimes = {name: _installed(text) for name, text in printed.items()}
     places = {
         harness.tool.name: (harness, " ".join([*board_type.tools.get(name, []), f'"$(command -v {name})"']))
@@ -101,7 +101,7 @@ def describe_tools(transport: Transport, places: Mapping[str, tuple[NativeHarnes
         f"printf '\\n%s %s\\n%s\\n' {boundary} {key} \"$tool\"; ({harness.usage_command}) 2>&1; break; done\n"
         for key, (harness, words) in places.items()
     )
-    printed = as_text(split_sections(transport.run_script(f"ulimit -c 0\n{script}").stdout, boundary))
+    printed = as_text(split_sections(transport.run(f"ulimit -c 0\n{script}").stdout, boundary))
     parts = {key: text.partition("\n") for key, text in printed.items()}
     return {key: InstalledTool(path=path, usage=usage[-MAX_TEXT:]) for key, (path, _, usage) in parts.items()}
 

@@ -5,21 +5,22 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from sqlalchemy.orm import Session
+
 from farm.boards.conditions import Conditions, parse_conditions
-from farm.controller import Controller
+from farm.boards.enrolment import Survey
 from farm.errors import LabError
 from farm.formatting import size
 from farm.models.bundle import Bundle
 from farm.runtimes.harness import Launch, RepeatOutput
-from farm.store.boards import board_of, contact_of, record_survey
-from farm.store.queue import Held, Lease, Queue
+from farm.store.boards import board_of, record_survey
+from farm.store.queue import Held, Lease
 from farm.store.tables import BoardRow
-from farm.worker.board_cache import BoardCache
-from farm.worker.connections import Connections
-from farm.worker.remote_agent import BoardTaken, Interrupted, RemoteAgent
+from farm.worker.caretaker import Caretaker
+from farm.worker.equipment import Equipment
+from farm.worker.remote_agent import BoardTaken, Interrupted
 from farm.worker.sections import as_text
-from farm.worker.sources import Sources, agent_bundle
-from farm.worker.survey import survey_board, take_inventory
+from farm.worker.sources import agent_bundle
 
 TAKEN_POLL_SECONDS = 0.5
 CONDITION_FILES = ("sensors", "before", "after", "cpu-time", "kernel")
@@ -32,29 +33,35 @@ class Executed:
 
 
 class Visit:
-    def __init__(
-        self, controller: Controller, queue: Queue, connections: Connections, lease: Lease, stop: threading.Event
-    ) -> None:
-        self.controller, self.queue, self.lease, self._stop = controller, queue, lease, stop
-        with controller.database.read() as session:
-            row = session.get_one(BoardRow, lease.board_id)
-        connection = connections.get(contact_of(row))
-        self.transport = connection.transport
-        survey = survey_board(connection, controller.catalogue)
-        self.sources = Sources(controller.blobs, controller.settings)
-        self.cache = BoardCache(self.transport, survey.folder, controller.settings.board_cache_size, self.sources)
-        if survey.bsp.fingerprint != row.bsp.fingerprint:
-            survey.inventory = take_inventory(connection, self.cache, controller.catalogue.get(survey.type))
-        agent_folder = f"{self.cache.path(agent_bundle())}/agent"
-        self.agent = RemoteAgent(self.transport, agent_folder, survey.folder, row.owner, survey.boot_id, stop)
+    def __init__(self, equipment: Equipment, lease: Lease, stop: threading.Event) -> None:
+        self.controller, self.queue, self.lease, self._stop = equipment.controller, equipment.queue, lease, stop
+        caretaker = Caretaker(equipment, lease.board_id, self._holding_board, stop, lease.job_id)
+        survey = caretaker.reach()
+        if label := self._arrive(survey):
+            survey = caretaker.flash(label, survey)
+            self._arrive(survey)
+        self.flashed = label
+        self.transport, self.sources = caretaker.connection.transport, caretaker.sources
+        self.cache, self.agent = caretaker.cache(survey), caretaker.agent(survey)
         self.phase = "stage"
+
+    def _arrive(self, survey: Survey) -> str | None:
+        """Returns the label of a BSP that the job wants instead, if there is a hook to flash it."""
         with self.holding() as held:
             record_survey(held.session, held.board, survey)
-            self.board, self.priority = board_of(held.board, controller.catalogue), held.batch.priority
+            self.board, wanted = board_of(held.board, self.controller.catalogue), held.batch.wanted_bsps or []
+            if self.board.bsp not in wanted and (labels := [label for label in wanted if label in survey.flashable]):
+                return labels[0]
             held.log(f"Started on BSP {self.board.bsp}.")
+        return None
 
     def holding(self) -> contextlib.AbstractContextManager[Held]:
         return self.queue.holding(self.lease)
+
+    @contextlib.contextmanager
+    def _holding_board(self) -> Iterator[tuple[Session, BoardRow]]:
+        with self.holding() as held:
+            yield held.session, held.board
 
     def log(self, message: str) -> None:
         with self.holding() as held:

@@ -1,123 +1,127 @@
-"""Looks for work when rung and at intervals, and gives each claimed batch a thread."""
+"""Looks for work when rung and at intervals, and gives each batch, check and errand a thread."""
 
-import contextlib
-import logging
 import os
-import socket
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from functools import partial
 
-from sqlalchemy.exc import SQLAlchemyError
-
-from farm.boards.enrolment import Contact, Survey
+from farm.chores import in_background, keep_doing, survive
 from farm.controller import Controller
-from farm.errors import FarmError
-from farm.store.errands import Answer, answer_errand, take_errands
-from farm.store.queue import Lease, Queue
+from farm.store.boards import record_flashable
+from farm.store.checks import CheckLease
+from farm.store.errands import take_errands
+from farm.store.queue import Lease
+from farm.store.webhooks import register_webhooks
+from farm.store.workers import HEARTBEAT_SECONDS, forget_worker, record_heartbeat, this_host
 from farm.worker.batch import BatchRunner
-from farm.worker.board_cache import BoardCache
-from farm.worker.connections import Connections, connect
-from farm.worker.sources import Sources
-from farm.worker.survey import survey_board, take_inventory
+from farm.worker.checkup import check_board
+from farm.worker.equipment import equip
+from farm.worker.errands import run_errand
+from farm.worker.webhooks import deliver_due
 
-log = logging.getLogger(__name__)
 SWEEP_SECONDS = 2
 WATCH_SECONDS = 0.5
 SHUTDOWN_SECONDS = 10
+MOST_CHECKS = 32
 
 
 class Worker:
     def __init__(self, controller: Controller, sites: Collection[str]) -> None:
-        self._controller, self._sites = controller, sites
-        self._name = f"{socket.gethostname()}:{os.getpid()}"
-        self._queue = Queue(controller.database, controller.settings.lease_seconds)
-        self._connections = Connections(controller.settings)
-        self._running: dict[Lease, BatchRunner] = {}
+        self._controller, self._sites, self._equipment = controller, sites, equip(controller)
+        self._name = f"{this_host()}{os.getpid()}"
+        self._batches: dict[Lease, BatchRunner] = {}
+        self._checks: set[CheckLease] = set()
         self._wake, self._stopping, self._stopped = threading.Event(), threading.Event(), threading.Event()
-        self._dispatcher = threading.Thread(target=self._dispatch, name="dispatch", daemon=True)
+        self._renewed = time.monotonic()
 
     def start(self) -> None:
+        database, hooks = self._controller.database, self._equipment.hooks
+        with database.write() as session:
+            record_flashable(session, self._sites, hooks.flashable)
+        self._beat()
         self._controller.doorbell.listen(self._sites, self._wake.set)
-        self._dispatcher.start()
-        threading.Thread(target=self._watch, name="watch", daemon=True).start()
+        self._dispatcher = in_background("dispatch", self._dispatch)
+        keep_doing("watch", self._watch, WATCH_SECONDS, self._stopped)
+        keep_doing("heartbeat", self._beat, HEARTBEAT_SECONDS, self._stopping)
+        for name, webhook in hooks.webhooks.items():
+            deliver = partial(deliver_due, database, name, webhook, self._controller.settings.retry_seconds)
+            keep_doing(f"webhook-{name}", deliver, 1, self._stopping)
 
     def stop(self) -> None:
         """Kills the running repeats and queues their batches again. Finished repeats are kept."""
         self._stopping.set()
         self._wake.set()
         self._dispatcher.join(SHUTDOWN_SECONDS)
-        for runner in list(self._running.values()):
+        for runner in list(self._batches.values()):
             runner.interrupt()
         deadline = time.monotonic() + SHUTDOWN_SECONDS
-        while self._running and time.monotonic() < deadline:
+        while self._batches and time.monotonic() < deadline:
             time.sleep(0.05)
         self._stopped.set()
-        self._connections.close()
+        self._equipment.connections.close()
+        survive(self._sign_off)
+
+    def _beat(self) -> None:
+        with self._controller.database.write() as session:
+            record_heartbeat(session, self._name, self._sites)
+            register_webhooks(session, {name: hook.topics for name, hook in self._equipment.hooks.webhooks.items()})
+
+    def _sign_off(self) -> None:
+        with self._controller.database.write() as session:
+            forget_worker(session, self._name)
 
     def _dispatch(self) -> None:
+        swept = 0.0
         while not self._stopping.is_set():
             self._wake.clear()
-            _survive(self._look_for_work)
-            self._wake.wait(SWEEP_SECONDS)
+            if sweep := time.monotonic() - swept >= SWEEP_SECONDS:
+                swept = time.monotonic()
+                survive(self._equipment.queue.sweep)
+            survive(self._start_batches)
+            survive(self._start_errands)
+            if sweep:
+                survive(self._start_checks)
+            self._wake.wait(swept + SWEEP_SECONDS - time.monotonic())
 
-    def _look_for_work(self) -> None:
-        self._queue.sweep()
-        for errand_id, contact in take_errands(self._controller.database, self._sites).items():
-            threading.Thread(target=self._run_errand, args=(errand_id, contact), daemon=True).start()
-        while len(self._running) < self._controller.settings.max_batches and not self._stopping.is_set():
-            if (lease := self._queue.claim(self._name, self._sites)) is None:
+    def _start_batches(self) -> None:
+        room = self._controller.settings.max_batches - len(self._batches)
+        for lease in self._equipment.queue.claims(self._name, self._sites, room):
+            self._batches[lease] = BatchRunner(self._equipment, lease)
+            in_background(f"batch-{lease.batch_id}", partial(self._run_batch, lease))
+            if self._stopping.is_set():
                 return
-            self._running[lease] = BatchRunner(self._controller, self._queue, self._connections, lease)
-            threading.Thread(target=self._run_batch, args=(lease,), name=f"batch-{lease.batch_id}", daemon=True).start()
+
+    def _start_errands(self) -> None:
+        for errand_id, contact in take_errands(self._controller.database, self._sites).items():
+            in_background(f"errand-{errand_id}", partial(run_errand, self._equipment, errand_id, contact))
+
+    def _start_checks(self) -> None:
+        for lease in self._equipment.checks.claim(self._sites, MOST_CHECKS - len(self._checks)):
+            self._checks.add(lease)
+            in_background(f"check-{lease.board_id}", partial(self._run_check, lease))
 
     def _run_batch(self, lease: Lease) -> None:
         try:
-            self._running[lease].run()
+            self._batches[lease].run()
         finally:
-            del self._running[lease]
+            del self._batches[lease]
+            self._wake.set()
+
+    def _run_check(self, lease: CheckLease) -> None:
+        try:
+            check_board(self._equipment, lease, self._stopping)
+        finally:
+            self._checks.discard(lease)
             self._wake.set()
 
     def _watch(self) -> None:
         """Renews leases, and passes cancellations on to the boards."""
-        renewed = time.monotonic()
-        while not self._stopped.wait(WATCH_SECONDS):
-            if not (running := self._running.copy()):
-                renewed = time.monotonic()
-                continue
-            with contextlib.suppress(SQLAlchemyError):
-                if time.monotonic() - renewed > self._controller.settings.lease_seconds / 4:
-                    self._queue.renew(running)
-                    renewed = time.monotonic()
-                for lease in self._queue.interrupted(running):
-                    running[lease].interrupt()
-
-    def _run_errand(self, errand_id: int, contact: Contact) -> None:
-        try:
-            answer = Answer(survey=self._full_survey(contact))
-        except FarmError as error:
-            answer = Answer(error=str(error))
-        except Exception as error:
-            log.exception("Probing %s failed.", contact.enrolment.name)
-            answer = Answer(error=f"Inferfarm failed ({type(error).__name__}). See the worker's log.")
-        with self._controller.database.write() as session:
-            answer_errand(session, errand_id, answer)
-
-    def _full_survey(self, contact: Contact) -> Survey:
-        settings = self._controller.settings
-        connection = connect(contact, settings)
-        with contextlib.closing(connection.transport):
-            survey = survey_board(connection, self._controller.catalogue)
-            sources = Sources(self._controller.blobs, settings)
-            cache = BoardCache(connection.transport, survey.folder, settings.board_cache_size, sources)
-            survey.inventory = take_inventory(connection, cache, self._controller.catalogue.get(survey.type))
-        return survey
-
-
-def _survive(step: Callable[[], None]) -> None:
-    try:
-        step()
-    except SQLAlchemyError as error:
-        log.error("The database failed; trying again shortly: %s", getattr(error, "orig", error))
-    except Exception:
-        log.exception("Looking for work failed; trying again shortly.")
+        batches, checks, queue = self._batches.copy(), self._checks.copy(), self._equipment.queue
+        if time.monotonic() - self._renewed > self._controller.settings.lease_seconds / 4:
+            if batches:
+                queue.renew(batches)
+            self._equipment.checks.renew(checks)
+            self._renewed = time.monotonic()
+        for lease in queue.interrupted(batches) if batches else ():
+            batches[lease].interrupt()

@@ -27,6 +27,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key", name="pk_compiled"),
     )
     op.create_table(
+        "deliveries",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("webhook", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("subject", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("attempts", INTEGER, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_deliveries"),
+    )
+    op.create_index("ix_deliveries_webhook_due_at", "deliveries", ["webhook", "due_at"])
+    op.create_table(
         "errands",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("site", sa.Text(), nullable=False),
@@ -49,9 +61,35 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("scope", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime()),
         sa.Column("revoked_at", sa.DateTime()),
         sa.PrimaryKeyConstraint("id", name="pk_tokens"),
         sa.UniqueConstraint("digest", name="uq_tokens_digest"),
+    )
+    op.create_table(
+        "webhooks",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("topics", sa.JSON(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_webhooks"),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("sites", sa.JSON(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_workers"),
+    )
+    op.create_table(
+        "audit",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("who", sa.Text(), nullable=False),
+        sa.Column("token_id", INTEGER),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["token_id"], ["tokens.id"], name="fk_audit_token_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_audit"),
     )
     op.create_table(
         "boards",
@@ -64,6 +102,7 @@ def upgrade() -> None:
         sa.Column("python", sa.Text()),
         sa.Column("labels", sa.JSON(), nullable=False),
         sa.Column("host_keys", sa.JSON(), nullable=False),
+        sa.Column("host_key_policy", sa.Text(), nullable=False),
         sa.Column("type", sa.Text(), nullable=False),
         sa.Column("bsp_id", INTEGER, nullable=False),
         sa.Column("facts", sa.JSON(), nullable=False),
@@ -73,12 +112,24 @@ def upgrade() -> None:
         sa.Column("temperature_c", sa.Double()),
         sa.Column("units", sa.JSON(), nullable=False),
         sa.Column("probed_at", sa.DateTime(), nullable=False),
+        sa.Column("flashable", sa.JSON(), nullable=False),
+        sa.Column("flash_put_off_at", sa.DateTime()),
+        sa.Column("removed_at", sa.DateTime()),
         sa.Column("health", sa.Text(), nullable=False),
         sa.Column("health_reason", sa.Text()),
-        sa.Column("rests_until", sa.DateTime()),
+        sa.Column("failures", INTEGER, nullable=False),
+        sa.Column("check_at", sa.DateTime()),
+        sa.Column("awaited_until", sa.DateTime()),
+        sa.Column("recovery_tried_at", sa.DateTime()),
         sa.Column("running_batch_id", INTEGER),
-        sa.Column("removed_at", sa.DateTime()),
+        sa.Column("checker", sa.Text()),
+        sa.Column("checker_until", sa.DateTime()),
+        sa.Column("reserved_by_id", INTEGER),
+        sa.Column("reserved_until", sa.DateTime()),
+        sa.Column("reserved_for", sa.Text()),
+        sa.Column("maintenance", sa.Text()),
         sa.ForeignKeyConstraint(["bsp_id"], ["bsps.id"], name="fk_boards_bsp_id"),
+        sa.ForeignKeyConstraint(["reserved_by_id"], ["tokens.id"], name="fk_boards_reserved_by_id"),
         sa.PrimaryKeyConstraint("id", name="pk_boards"),
         sa.UniqueConstraint("name", name="uq_boards_name"),
     )
@@ -173,6 +224,24 @@ def upgrade() -> None:
     op.create_index("ix_events_board_id_kind_id", "events", ["board_id", "kind", "id"])
     op.create_index("ix_events_job_id_id", "events", ["job_id", "id"])
     op.create_table(
+        "schedules",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("files", sa.JSON(), nullable=False),
+        sa.Column("token_id", INTEGER, nullable=False),
+        sa.Column("cron", sa.Text()),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("on_bsp_change", sa.Boolean(), nullable=False),
+        sa.Column("next_at", sa.DateTime()),
+        sa.Column("last_job_id", INTEGER),
+        sa.Column("last_problem", sa.Text()),
+        sa.ForeignKeyConstraint(["last_job_id"], ["jobs.id"], name="fk_schedules_last_job_id"),
+        sa.ForeignKeyConstraint(["token_id"], ["tokens.id"], name="fk_schedules_token_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_schedules"),
+        sa.UniqueConstraint("name", name="uq_schedules_name"),
+    )
+    op.create_table(
         "runs",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("job_id", INTEGER, nullable=False),
@@ -212,15 +281,28 @@ def upgrade() -> None:
     op.create_index("ix_runs_job_id", "runs", ["job_id"])
     op.create_index("ix_runs_model_name_id", "runs", ["model_name", "id"])
     op.create_table(
+        "triggers",
+        sa.Column("schedule_id", INTEGER, nullable=False),
+        sa.Column("event_id", INTEGER, nullable=False),
+        sa.ForeignKeyConstraint(["event_id"], ["events.id"], name="fk_triggers_event_id"),
+        sa.ForeignKeyConstraint(["schedule_id"], ["schedules.id"], name="fk_triggers_schedule_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("schedule_id", "event_id", name="pk_triggers"),
+    )
+    op.create_table(
         "waiting",
         sa.Column("batch_id", INTEGER, nullable=False),
         sa.Column("board_id", INTEGER, nullable=False),
         sa.Column("rank", INTEGER, nullable=False),
+        sa.Column("turn", INTEGER, nullable=False),
+        sa.Column("submitter_id", INTEGER, nullable=False),
         sa.ForeignKeyConstraint(["batch_id"], ["batches.id"], name="fk_waiting_batch_id"),
         sa.ForeignKeyConstraint(["board_id"], ["boards.id"], name="fk_waiting_board_id"),
         sa.PrimaryKeyConstraint("batch_id", "board_id", name="pk_waiting"),
     )
-    op.create_index("ix_waiting_board_id_rank_batch_id", "waiting", ["board_id", "rank", "batch_id"])
+    op.create_index("ix_waiting_board_id_rank_turn_batch_id", "waiting", ["board_id", "rank", "turn", "batch_id"])
+    op.create_index(
+        "ix_waiting_board_id_submitter_id_rank_turn", "waiting", ["board_id", "submitter_id", "rank", "turn"]
+    )
     op.create_table(
         "repeats",
         sa.Column("run_id", INTEGER, nullable=False),

@@ -55,10 +55,10 @@ def store_boards(database, *names, site="default"):
             add_board(session, Enrolment(name=name, url=f"ssh://{name}", site=site), survey())
 
 
-def store_job(database, job):
+def store_job(database, job, token=None):
     with database.write() as session:
         rows = {row.name: row for row in list_boards(session)}
         planned = plan(job, [board_of(row, CATALOGUE) for row in rows.values()])
-        row = JobRow(spec=spec_of(job).model_dump(mode="json"), files={})
+        row = JobRow(spec=spec_of(job).model_dump(mode="json"), files={}, token_id=token and token.id)
         add_job(session, row, spec_of(job), planned, rows)
     return row.id

@@ -8,19 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 from celery import Celery
 
+from farm.doorbell import Doorbell
+
 log = logging.getLogger(__name__)
 TASK = "farm.look_for_work"
 BROKER_TIMEOUT = 3
 RESTART_SECONDS = 2
 
 
-class Doorbell:
-    def __init__(self, broker_url: str | None) -> None:
-        """Without a broker, it rings only within this process."""
-        self._app = Celery("farm", broker=broker_url or "memory://localhost/", set_as_current=False)
+class CeleryDoorbell(Doorbell):
+    def __init__(self, broker_url: str) -> None:
+        super().__init__()
+        self._app = Celery("farm", broker=broker_url, set_as_current=False)
         timeouts = {"socket_timeout": BROKER_TIMEOUT, "socket_connect_timeout": BROKER_TIMEOUT}
         self._app.conf.update(
-            broker_transport_options=timeouts if broker_url else {"polling_interval": 0.05},
+            broker_transport_options=timeouts,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
             task_ignore_result=True,

@@ -1,0 +1,125 @@
+"""The lab's file, its schedules and its audit trail."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.jobs import JobFile
+from farm.cli.output import AsJson, DryRun, print_table, report, say
+from farm.cli.progress import upload_progress
+from farm.client import Client
+from farm.formatting import moment
+from farm.outcome import LAB_FAILED
+from farm.words import Json
+
+commands = typer.Typer()
+lab = typer.Typer(no_args_is_help=True, help="Declare boards and schedules in one file.")
+schedule = typer.Typer(no_args_is_help=True, help="Run jobs by the clock, or when a BSP changes.")
+ScheduleName = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+@lab.command()
+def apply(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    prune: Annotated[bool, typer.Option("--prune", help="Remove what the file does not name.")] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make the farm's boards and schedules those of a lab file.
+
+    Example: farm lab apply lab.yaml --dry-run
+    """
+    from farm.lab_file import apply_lab
+
+    with Client() as client:
+        changes = apply_lab(client, file, prune, dry_run)
+    report({"changes": [asdict(change) for change in changes], "dry_run": dry_run}, as_json, _show_changes)
+    raise typer.Exit(LAB_FAILED if any(change.error for change in changes) else 0)
+
+
+def _show_changes(document: Json) -> None:
+    done = {"add": "added", "update": "updated", "remove": "removed"}
+    others = {"keep": "unchanged", "leave": "not in the file; --prune removes it"}
+    words = {action: f"would be {word}" if document["dry_run"] else word for action, word in done.items()} | others
+    rows = [
+        [c["kind"], c["name"], (f"failed: {c['error']}", "red") if c["error"] else words[c["action"]]]
+        for c in document["changes"]
+    ]
+    print_table(["", "", ""], rows)
+
+
+@schedule.command("set")
+def set_schedule(
+    name: ScheduleName,
+    file: JobFile,
+    cron: Annotated[str | None, typer.Option(help="Five fields, or hourly, daily, weekly or monthly.")] = None,
+    timezone: Annotated[str, typer.Option(help="Of --cron, such as Europe/Paris.")] = "UTC",
+    on_bsp_change: Annotated[bool, typer.Option("--on-bsp-change", help="On a board that was reflashed.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Upload a job, and have the farm submit it in your token's name.
+
+    Example: farm schedule set nightly suite.yaml --cron '30 2 * * *'
+    """
+    with Client() as client, upload_progress() as on_upload:
+        made = client.set_schedule(
+            name, file, cron=cron, timezone=timezone, on_bsp_change=on_bsp_change, on_upload=on_upload
+        )
+    report(made, as_json, lambda _: _show_schedules({"schedules": [made]}))
+
+
+@schedule.command("list")
+def list_schedules(as_json: AsJson = False) -> None:
+    """List schedules."""
+    with Client() as client:
+        report({"schedules": client.schedules()}, as_json, _show_schedules)
+
+
+@schedule.command()
+def remove(name: ScheduleName, as_json: AsJson = False) -> None:
+    """Remove a schedule. Its jobs stay."""
+    with Client() as client:
+        client.remove_schedule(name)
+    report({"removed": name}, as_json, lambda _: say(f"Removed {name}."))
+
+
+def _show_schedules(document: Json) -> None:
+    if not document["schedules"]:
+        return say("No schedules. Add one with `farm schedule set NAME FILE --cron daily`.")
+    rows = [
+        [
+            each["name"],
+            ", ".join(
+                filter(
+                    None, [each["cron"] and f"{each['cron']} ({each['timezone']})", each["on_bsp_change"] and "new BSP"]
+                )
+            ),
+            moment(each["next_at"]) if each["next_at"] else "",
+            each["owner"],
+            str(each["last_job"] or ""),
+            each["last_problem"] or "",
+        ]
+        for each in document["schedules"]
+    ]
+    return print_table(["Schedule", "When", "Next", "Owner", "Last job>", "Problem"], rows)
+
+
+@commands.command()
+def audit(
+    limit: int = 50,
+    before: Annotated[int | None, typer.Option(metavar="ID", help="For older entries.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show who changed what, newest first.
+
+    Example: farm audit --limit 200 --json
+    """
+    with Client() as client:
+        report({"entries": client.audit(before=before, limit=limit)}, as_json, _show_audit)
+
+
+def _show_audit(document: Json) -> None:
+    rows = [[str(e["id"]), moment(e["at"]), e["who"], e["action"], e["subject"]] for e in document["entries"]]
+    print_table(["Entry>", "When", "Who", "Did", "To"], rows)

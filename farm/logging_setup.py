@@ -1,0 +1,26 @@
+import logging
+
+from pythonjsonlogger.json import JsonFormatter
+
+from farm.settings import Settings
+
+CONTEXT = ("job", "board", "address")
+
+
+class TextFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        context = "".join(f" {name}={value}" for name in CONTEXT if (value := getattr(record, name, None)))
+        # A board's words must not pass for a line of ours.
+        return "".join(c if c.isprintable() else " " for c in super().formatMessage(record) + context)
+
+
+def set_up_logging(settings: Settings) -> None:
+    handler = logging.StreamHandler()
+    if settings.log_format == "json":
+        names = {"levelname": "level", "name": "logger"}
+        handler.setFormatter(JsonFormatter(["levelname", "name", "message"], rename_fields=names, timestamp="time"))
+    else:
+        handler.setFormatter(TextFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    # Libraries stay at warnings: below that, httpx logs the addresses of webhooks.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("farm").setLevel(settings.log_level.upper())

@@ -1,0 +1,21 @@
+"""Who changed what. An entry is written in the transaction of the change."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from farm.documents import AuditEntry, Token
+from farm.store.tables import AuditRow
+
+OPERATOR = "the server's operator"
+
+
+def audit(session: Session, by: Token | None, action: str, subject: str) -> None:
+    """Without a token, it is someone with the database itself."""
+    session.add(AuditRow(who=by.name if by else OPERATOR, token_id=by and by.id, action=action, subject=subject))
+
+
+def audit_trail(session: Session, limit: int, before: int | None) -> list[AuditEntry]:
+    """Newest first."""
+    query = select(AuditRow).order_by(AuditRow.id.desc()).limit(limit)
+    rows = session.scalars(query.where(AuditRow.id < before) if before else query)
+    return [AuditEntry.model_validate(row, from_attributes=True) for row in rows]

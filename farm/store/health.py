@@ -1,0 +1,49 @@
+"""A board's changes of health, which is apart from who has it. The caller holds the board's row lock."""
+
+from datetime import timedelta
+
+from sqlalchemy.orm import Session
+
+from farm.errors import BoardLost, HostKeyChanged, LabError
+from farm.store.board_log import log_board
+from farm.store.database import shared_now
+from farm.store.tables import BoardRow
+from farm.store.webhooks import announce
+from farm.words import Health
+
+FAILURES_TO_QUARANTINE = 3
+OUT_OF_SERVICE = ("quarantined", "untrusted")
+# In units of FARM_RETRY_SECONDS.
+LATER_RESTS, BOOT_ALLOWANCE = 3, 10
+
+
+def record_health(session: Session, board: BoardRow) -> None:
+    """It has passed a check or done some work."""
+    if board.health in OUT_OF_SERVICE:
+        log_board(session, board, "Back in service.")
+    board.health, board.health_reason, board.failures = "healthy", None, 0
+    board.awaited_until = board.recovery_tried_at = None
+
+
+def record_fault(session: Session, board: BoardRow, error: LabError, retry_seconds: float) -> str:
+    """Returns the fault in words."""
+    now, retry, first = shared_now(session), timedelta(seconds=retry_seconds), board.failures == 0
+    message = str(error).replace("reaccept NAME", f"reaccept {board.name}")
+    board.failures += 1
+    board.check_at = now + retry * (1 if first else LATER_RESTS)
+    if first and isinstance(error, BoardLost):
+        board.awaited_until = now + retry * BOOT_ALLOWANCE
+    health = _health_after(board, error)
+    if health != board.health:
+        log_board(session, board, f"{health.capitalize()}: {message}")
+        if health in OUT_OF_SERVICE:
+            announce(session, ["board.sick"], {"board": {"name": board.name, "health": health, "reason": message}})
+    if health != "untrusted" or isinstance(error, HostKeyChanged):
+        board.health, board.health_reason = health, message
+    return message
+
+
+def _health_after(board: BoardRow, error: LabError) -> Health:
+    if isinstance(error, HostKeyChanged) or board.health == "untrusted":
+        return "untrusted"
+    return "quarantined" if board.failures >= FAILURES_TO_QUARANTINE else "failing"

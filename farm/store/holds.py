@@ -1,0 +1,75 @@
+"""People's holds on a board: reservations and maintenance. The caller holds the board's row lock."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from farm.documents import Reservation, Token
+from farm.errors import BadInput, Conflict
+from farm.formatting import duration, moment
+from farm.schema import Duration, Section, Text
+from farm.store.board_log import log_board
+from farm.store.database import shared_now
+from farm.store.tables import BoardRow
+from farm.store.tokens import require_scope
+
+LONGEST_RESERVATION = 7 * 86400
+
+
+class ReservationRequest(Section):
+    duration: Duration = 3600
+    why: Text | None = None
+
+
+class MaintenanceRequest(Section):
+    why: Annotated[Text, Field(min_length=1)] = "no reason given"
+
+
+def reserve(session: Session, board: BoardRow, asked: ReservationRequest, by: Token) -> None:
+    """Its holder may renew it."""
+    if asked.duration > LONGEST_RESERVATION:
+        raise BadInput(f"A reservation lasts {duration(LONGEST_RESERVATION)} at most. Renew it, or use maintenance.")
+    if board.maintenance:
+        raise Conflict(f"{board.name} is in maintenance ({board.maintenance}). Choose another board.")
+    if (held := reservation_of(board)) and board.reserved_by_id != by.id and held.until > shared_now(session):
+        raise Conflict(f"{held.by} has {board.name} until {moment(held.until)}. Ask them to release it.")
+    board.reserved_by_id, board.reserved_for = by.id, asked.why
+    board.reserved_until = shared_now(session) + timedelta(seconds=asked.duration)
+    session.expire(board, ["reserved_by"])
+    log_board(
+        session, board, f"Reserved by {by.name} for {duration(asked.duration)}{f': {asked.why}' if asked.why else '.'}"
+    )
+
+
+def release(session: Session, board: BoardRow, by: Token) -> None:
+    if board.reserved_by_id:
+        if board.reserved_by_id != by.id:
+            require_scope(by, "admin", "Ending another token's reservation")
+        end_reservation(session, board, f"Released by {by.name}.")
+
+
+def end_reservation(session: Session, board: BoardRow, message: str) -> None:
+    board.reserved_by_id = board.reserved_until = board.reserved_for = None
+    _give_back(session, board, message)
+
+
+def set_maintenance(session: Session, board: BoardRow, why: str | None, by: Token) -> None:
+    was, board.maintenance = board.maintenance, why
+    if why:
+        log_board(session, board, f"Put into maintenance by {by.name}: {why}")
+    elif was:
+        _give_back(session, board, f"Taken out of maintenance by {by.name}.")
+
+
+def reservation_of(board: BoardRow) -> Reservation | None:
+    if not (board.reserved_until and board.reserved_by):
+        return None
+    return Reservation(by=board.reserved_by.name, until=board.reserved_until, why=board.reserved_for)
+
+
+def _give_back(session: Session, board: BoardRow, message: str) -> None:
+    # Whoever had it may have reflashed it or unplugged it.
+    board.check_at = shared_now(session)
+    log_board(session, board, message)

@@ -1,0 +1,93 @@
+"""Each board's line of waiting batches: by priority, then by turns among submitters, then by age."""
+
+from datetime import timedelta
+
+from sqlalchemy import Select, bindparam, case, delete, exists, func, insert, literal, or_, select, tuple_
+from sqlalchemy.orm import Session
+
+from farm.store.columns import utcnow
+from farm.store.database import locked
+from farm.store.tables import BatchRow, BoardRow, WaitingRow
+
+ORDER = (WaitingRow.rank, WaitingRow.turn, WaitingRow.batch_id)
+# How far down a line a claim looks: past batches that other workers are taking, and for one that needs no flashing.
+CLAIM_DEPTH, GROUPING_DEPTH = 8, 1000
+LONGEST_FLASH_DELAY = timedelta(hours=1)
+MOST_COUNTED = 1000
+
+_WAITS_HERE = exists().where(WaitingRow.board_id == BoardRow.id)
+HAS_WORK = or_(
+    BoardRow.reserved_by_id.is_(None) & _WAITS_HERE,
+    _WAITS_HERE.where(WaitingRow.submitter_id == BoardRow.reserved_by_id),
+)
+
+_PEERS = (WaitingRow.board_id == bindparam("board"), WaitingRow.rank == bindparam("order"))
+_PRESENT_TURN = select(func.min(WaitingRow.turn)).where(*_PEERS).scalar_subquery()
+_OWN_NEXT_TURN = (
+    select(func.max(WaitingRow.turn) + 1).where(*_PEERS, WaitingRow.submitter_id == bindparam("submitter"))
+).scalar_subquery()
+_JOIN = insert(WaitingRow.metadata.tables["waiting"]).values(
+    batch_id=bindparam("batch"),
+    board_id=bindparam("board"),
+    rank=bindparam("order"),
+    submitter_id=bindparam("submitter"),
+    turn=func.coalesce(case((bindparam("is_new", type_=literal(True).type), _OWN_NEXT_TURN)), _PRESENT_TURN, 0),
+)
+
+
+def join_line(session: Session, batch: BatchRow) -> None:
+    """A batch that has had a board before goes back into the present turn."""
+    own = {"batch": batch.id, "order": -batch.priority, "submitter": batch.job.token_id or 0, "is_new": not batch.fence}
+    for board in batch.candidates:
+        session.execute(_JOIN, own | {"board": board})
+
+
+def leave_line(session: Session, batch: BatchRow) -> None:
+    session.execute(delete(WaitingRow).where(WaitingRow.batch_id == batch.id))
+
+
+def next_batch(session: Session, board: BoardRow) -> BatchRow | None:
+    """Locked. The caller holds the board's lock."""
+    for batch_id in _next_in_line(session, board):
+        batch = session.scalar(locked(select(BatchRow).filter_by(id=batch_id, state="queued"), skip=True))
+        if batch and board.id in batch.candidates:
+            return batch
+    return None
+
+
+def batches_ahead(session: Session, board: BoardRow, batch: BatchRow) -> int:
+    """Counted up to MOST_COUNTED."""
+    place = session.execute(select(*ORDER).filter_by(batch_id=batch.id, board_id=board.id)).first()
+    ahead = select(WaitingRow.batch_id).where(WaitingRow.board_id == board.id, tuple_(*ORDER) < tuple(place or ()))
+    return session.scalars(select(func.count()).select_from(ahead.limit(MOST_COUNTED).subquery())).one() if place else 0
+
+
+def reason_to_yield(session: Session, board: BoardRow, batch: BatchRow, between_rounds: bool) -> str | None:
+    if board.maintenance:
+        return "Yielded the board for maintenance."
+    if board.reserved_by and board.reserved_by_id != batch.job.token_id:
+        return f"Yielded the board to {board.reserved_by.name}, who has reserved it."
+    if between_rounds and session.scalar(_line(board).where(WaitingRow.rank < -batch.priority).limit(1)):
+        return "Yielded the board to a job of higher priority."
+    return None
+
+
+def _line(board: BoardRow) -> Select[int]:
+    line = select(WaitingRow.batch_id).filter_by(board_id=board.id).order_by(*ORDER)
+    return line.filter_by(submitter_id=board.reserved_by_id) if board.reserved_by_id else line
+
+
+def _next_in_line(session: Session, board: BoardRow) -> list[int]:
+    """Within a priority, work for the present BSP goes first, so that the board is flashed rarely."""
+    line = _line(board)
+    first = list(session.scalars(line.limit(CLAIM_DEPTH)))
+    if not (first and board.flashable):
+        return first
+    wants = line.add_columns(WaitingRow.rank, BatchRow.wanted_bsps).join(BatchRow).limit(GROUPING_DEPTH)
+    rows = session.execute(wants).all()
+    ready = [b for b, rank, bsps in rows if rank == rows[0].rank and board.bsp.label in (bsps or [board.bsp.label])]
+    since, board.flash_put_off_at = board.flash_put_off_at or utcnow(), None
+    if not ready or ready[0] == first[0] or utcnow() - since > LONGEST_FLASH_DELAY:
+        return first
+    board.flash_put_off_at = since
+    return ready[:CLAIM_DEPTH]

@@ -1,0 +1,76 @@
+"""Frees space. Numbers, samples and verdicts are never removed."""
+
+import contextlib
+import itertools
+import re
+import shutil
+import time
+from datetime import timedelta
+
+from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
+
+from farm.schema import Lifetime, Section
+from farm.store.blobs import BlobStore
+from farm.store.columns import utcnow
+from farm.store.database import Database
+from farm.store.tables import BaselineRow, CompiledRow, JobRow, RepeatRow, RunRow, ScheduleRow
+from farm.words import OPEN_STATES
+
+REMOVED_LOG = "[This log was removed for its age.]"
+RUNS_AT_ONCE = 500
+UPLOAD_ABANDONED_SECONDS = 86400
+
+
+class Retention(Section):
+    logs: Lifetime | None = None
+    blobs: Lifetime | None = None
+
+
+def prune_logs(database: Database, older_than: float, dry_run: bool = False) -> int:
+    """Of finished runs that no baseline names. Returns how many runs lost theirs."""
+    has_log = (RepeatRow.stdout != REMOVED_LOG) & (func.length(RepeatRow.stdout) + func.length(RepeatRow.stderr) > 0)
+    old = select(RunRow.id).where(RunRow.finished_at < utcnow() - timedelta(seconds=older_than))
+    with database.read() as session:
+        kept = _baseline_runs(session)
+        logged = select(RepeatRow.run_id).where(RepeatRow.run_id == RunRow.id, has_log).exists()
+        runs = [run for run in session.scalars(old.where(logged)) if run not in kept]
+    for start in range(0, 0 if dry_run else len(runs), RUNS_AT_ONCE):
+        with database.write() as session:
+            some = update(RepeatRow).where(RepeatRow.run_id.in_(runs[start : start + RUNS_AT_ONCE]), has_log)
+            session.execute(some.values(stdout=REMOVED_LOG, stderr=""))
+    return len(runs)
+
+
+def prune_blobs(database: Database, blobs: BlobStore, older_than: float, dry_run: bool = False) -> list[int]:
+    """Those that nothing has used for so long, and nothing still needs. Returns their sizes."""
+    with database.read() as session:
+        needed = _needed_blobs(session)
+    sizes = []
+    for path in blobs.paths():
+        # Another process may be pruning too.
+        with contextlib.suppress(FileNotFoundError):
+            if path.name not in needed and (status := path.stat()).st_mtime < time.time() - older_than:
+                sizes.append(status.st_size)
+                if not dry_run:
+                    path.unlink()
+    for folder in () if dry_run else blobs.abandoned_uploads():
+        with contextlib.suppress(FileNotFoundError):
+            if folder.stat().st_mtime < time.time() - UPLOAD_ABANDONED_SECONDS:
+                shutil.rmtree(folder)
+    return sizes
+
+
+def _needed_blobs(session: Session) -> set[str]:
+    """By open jobs, baselines, schedules and the cache of compiled artifacts."""
+    holders = itertools.chain(
+        session.scalars(select(JobRow.files).where(JobRow.state.in_(OPEN_STATES))),
+        session.scalars(select(ScheduleRow.files)),
+        session.scalars(select(CompiledRow.bundle)),
+        (session.scalar(select(RunRow.spec).filter_by(id=run)) for run in _baseline_runs(session)),
+    )
+    return {sha256 for holder in holders for sha256 in re.findall(r"\b[0-9a-f]{64}\b", str(holder))}
+
+
+def _baseline_runs(session: Session) -> set[int]:
+    return {run for runs in session.scalars(select(BaselineRow.run_ids)) for run in runs}

@@ -1,0 +1,56 @@
+"""The outbox of webhooks. A message is sent at least once."""
+
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from farm.store.database import Database, locked, shared_now, upsert
+from farm.store.tables import DeliveryRow, WebhookRow
+from farm.words import Json, Topic
+
+FORGOTTEN_AFTER = timedelta(days=2)
+# Longer than one attempt can take.
+SENDING = timedelta(seconds=30)
+
+
+def register_webhooks(session: Session, topics: Mapping[str, Sequence[Topic]]) -> None:
+    """Those that no worker has had for a while go, with what was owed to them."""
+    now = shared_now(session)
+    for name in sorted(topics):
+        values = {"topics": topics[name], "seen_at": now}
+        insert = upsert(session, WebhookRow).values(name=name, **values)
+        session.execute(insert.on_conflict_do_update(index_elements=["name"], set_=values))
+    session.execute(delete(WebhookRow).where(WebhookRow.seen_at < now - FORGOTTEN_AFTER))
+    session.execute(delete(DeliveryRow).where(DeliveryRow.webhook.not_in(select(WebhookRow.name))))
+
+
+def announce(session: Session, topics: Collection[Topic], subject: Json) -> None:
+    for name, wanted in session.execute(select(WebhookRow.name, WebhookRow.topics)).all():
+        session.add_all(
+            DeliveryRow(id=uuid.uuid4().hex, webhook=name, topic=topic, subject=subject, due_at=shared_now(session))
+            for topic in topics
+            if topic in wanted
+        )
+
+
+def take_delivery(database: Database, webhook: str) -> DeliveryRow | None:
+    """It comes due again by itself, in case its sender dies."""
+    with database.read() as session:
+        now = shared_now(session)
+        due = select(DeliveryRow).where(DeliveryRow.webhook == webhook, DeliveryRow.due_at <= now)
+        if not session.scalar(select(due.exists())):
+            return None
+    with database.write() as session:
+        if delivery := session.scalar(locked(due.order_by(DeliveryRow.due_at).limit(1), skip=True)):
+            delivery.due_at, delivery.attempts = now + SENDING, delivery.attempts + 1
+        return delivery
+
+
+def settle_delivery(session: Session, delivery_id: str, again_in: float | None) -> None:
+    if again_in is None:
+        session.execute(delete(DeliveryRow).filter_by(id=delivery_id))
+    elif delivery := session.get(DeliveryRow, delivery_id):
+        delivery.due_at = shared_now(session) + timedelta(seconds=again_in)

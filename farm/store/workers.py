@@ -1,0 +1,33 @@
+"""Which workers are alive. Nothing depends on it but what users are told: leases keep the work safe."""
+
+import socket
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from farm.store.database import shared_now
+from farm.store.tables import WorkerRow
+
+HEARTBEAT_SECONDS = 20
+SILENCE = timedelta(seconds=3 * HEARTBEAT_SECONDS)
+
+
+def this_host() -> str:
+    """How the names of its workers begin."""
+    return f"{socket.gethostname()}:"
+
+
+def record_heartbeat(session: Session, name: str, sites: Collection[str]) -> None:
+    now = shared_now(session)
+    session.merge(WorkerRow(name=name, sites=list(sites), seen_at=now))
+    session.execute(delete(WorkerRow).where(WorkerRow.seen_at < now - timedelta(days=1)))
+
+
+def forget_worker(session: Session, name: str) -> None:
+    session.execute(delete(WorkerRow).filter_by(name=name))
+
+
+def live_workers(session: Session) -> Sequence[WorkerRow]:
+    return session.scalars(select(WorkerRow).where(WorkerRow.seen_at > shared_now(session) - SILENCE)).all()

@@ -1,0 +1,61 @@
+"""Waitress, serving in the background."""
+
+import contextlib
+import logging
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from waitress.server import create_server
+
+from farm.app import create_app
+from farm.controller import Controller
+from farm.errors import FarmError
+from farm.limits import UPLOAD_BYTES
+
+WEB_THREADS = 16
+DRAIN_SECONDS = 10
+
+# Waitress warns whenever a request waits for a thread.
+logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise FarmError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextlib.contextmanager
+def serving(controller: Controller, listener: socket.socket) -> Iterator[None]:
+    """On leaving, it takes no more connections, and finishes the requests that have begun."""
+    server: Any = create_server(
+        create_app(controller),
+        sockets=[listener.dup()],
+        threads=WEB_THREADS,
+        max_request_body_size=UPLOAD_BYTES,
+        connection_limit=500,
+        # select() cannot watch descriptors above 1023, which a worker with many boards reaches.
+        asyncore_use_poll=True,
+        ident="Inferfarm",
+    )
+    threading.Thread(target=server.run, name="web", daemon=True).start()
+    try:
+        yield
+    finally:
+        server.accepting, deadline = False, time.monotonic() + DRAIN_SECONDS
+        while time.monotonic() < deadline and any(map(_is_busy, list(server.active_channels.values()))):
+            time.sleep(0.02)
+
+
+def _is_busy(channel: Any) -> bool:
+    return bool(channel.request or channel.requests or channel.total_outbufs_len)

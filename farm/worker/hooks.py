@@ -1,0 +1,103 @@
+"""The worker's hooks file: commands that act on boards, and webhooks. docs/lab.md describes it."""
+
+import contextlib
+import logging
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Self, get_args
+
+from pydantic import Field, field_validator, model_validator
+
+from farm.errors import BadInput, LabError
+from farm.formatting import duration
+from farm.redaction import secrets_in, without
+from farm.schema import AnyCase, Duration, Name, OneOrMore, Section, VariableName, parse
+from farm.settings import Settings
+from farm.words import Topic
+
+log = logging.getLogger(__name__)
+Command = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+OUTPUT_LOGGED = 2000
+
+
+class BoardHooks(Section):
+    # This one runs on the board, and the others on the worker.
+    reboot: Command | None = None
+    power_cycle: Command | None = None
+    flash: Command | None = None
+    bsps: OneOrMore[Name] | None = None
+    boot_timeout: Duration = 300
+    hook_timeout: Duration = 3600
+
+    @model_validator(mode="after")
+    def _flash_names_its_bsps(self) -> Self:
+        if bool(self.flash) != bool(self.bsps):
+            raise ValueError("`flash` and `bsps`, the labels that it can flash, go together")
+        return self
+
+
+class Webhook(Section):
+    url: str = Field(repr=False)
+    secret_variable: VariableName
+    topics: OneOrMore[AnyCase[Topic]] = list(get_args(Topic))
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: str) -> str:
+        if not url.startswith(("http://", "https://")):
+            raise ValueError("must begin with http:// or https://")
+        return url
+
+    @field_validator("secret_variable")
+    @classmethod
+    def _is_set(cls, name: str) -> str:
+        if not os.environ.get(name):
+            raise ValueError("the worker's environment has no such variable. Set it to the secret that signs messages")
+        return name
+
+
+class Hooks(Section):
+    # By a board's name, or a pattern such as evk-*.
+    boards: dict[Name, BoardHooks] = {}
+    webhooks: dict[Name, Webhook] = {}
+
+    def of(self, board: str) -> BoardHooks:
+        """Every entry that matches applies, the later over the earlier."""
+        matching = (hooks for name, hooks in self.boards.items() if name == board or fnmatchcase(board, name))
+        return BoardHooks(**{k: v for hooks in matching for k, v in hooks.model_dump(exclude_unset=True).items()})
+
+    def flashable(self, board: str) -> list[str]:
+        return self.of(board).bsps or []
+
+
+def load_hooks(settings: Settings) -> Hooks:
+    path = settings.hooks or settings.home / "hooks.yaml"
+    if path.exists():
+        return parse(Hooks, path.read_bytes(), str(path))
+    if settings.hooks:
+        raise BadInput(f"FARM_HOOKS names {path}, which does not exist. Check the path.")
+    return Hooks()
+
+
+def run_hook(name: str, command: str, variables: Mapping[str, str], timeout: float) -> None:
+    """Its output may hold credentials, so it goes to the worker's log and not to users."""
+    env = {key: value for key, value in os.environ.items() if not key.startswith("FARM_")} | dict(variables)
+    # A file and a session of its own: a flash must not be cut short because the worker stops.
+    with tempfile.TemporaryFile() as output:
+        quiet = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        with subprocess.Popen(["sh", "-c", command], env=env, start_new_session=True, **quiet) as hook:  # type: ignore[call-overload]
+            try:
+                outcome = hook.wait(timeout) and f"exited with status {hook.returncode}"
+            except subprocess.TimeoutExpired:
+                outcome = f"was stopped after {duration(timeout)}"
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(hook.pid, signal.SIGKILL)
+        if outcome:
+            output.seek(max(0, output.tell() - 10 * OUTPUT_LOGGED))
+            said = without(secrets_in(os.environ), output.read().decode(errors="replace"))[-OUTPUT_LOGGED:]
+            log.error("The %s hook %s: %s", name, outcome, said, extra={"board": variables["FARM_BOARD"]})
+            raise LabError(f"The {name} hook {outcome}. The worker's log has its output.")

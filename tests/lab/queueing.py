@@ -1,0 +1,19 @@
+"""The queue, driven by hand."""
+
+from farm.store import progress
+from farm.store.jobs import job_document
+
+
+def claim(queue, sites=("default",)):
+    return next(queue.claims("worker", sites, 1), None)
+
+
+def show(database, job_id):
+    with database.read() as session:
+        return job_document(session, job_id)
+
+
+def finish(queue, lease):
+    with queue.holding(lease) as held:
+        progress.finish_batch(held)
+        return held.batch.job_id
