@@ -128,6 +128,18 @@ def test_a_new_lease_ends_the_old_ones_repeat(bench):
         assert successor().stdout == "next\n"
 
 
+def test_a_slow_stop_spares_the_next_leases_repeat(tmp_path):
+    slow_sleep = {"/usr/local/bin/sleep": "#!/bin/sh\nexec /bin/sleep 2\n"}
+    with BusyBoxBoard(tmp_path / "board", slow_sleep, shell="dash") as board, ThreadPoolExecutor() as pool:
+        bench = Bench(board, tmp_path)
+        with bench.running() as call:
+            stop = f"PATH=/usr/local/bin:/bin {' '.join(bench.agent._command)} stop"
+            stopping = pool.submit(bench.transport.run, stop)
+            assert call.exception()
+        assert bench.lease("sleep 3; echo next")().stdout == "next\n"
+        assert stopping.result().status == 0
+
+
 def test_a_reboot_loses_the_repeat_and_frees_the_lock(bench):
     with bench.running() as call:
         bench.board.reboot()

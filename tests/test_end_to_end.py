@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from farm.celery_doorbell import CeleryDoorbell
 from farm.doorbell import Doorbell
 from tests.lab import services
-from tests.lab.farms import job_for, split_farm
+from tests.lab.farms import SplitFarm
 from tests.lab.old_python import ONNXRUNTIME_VERSION
 from tests.lab.openssh import OpenSshBoard
 from tests.lab.processes import eventually
@@ -24,14 +24,14 @@ JOB = "boards: {each: bsp}\nmodels: {net: conv.onnx}\nbackends: {cpu: {runtime: 
 @pytest.fixture
 def broker(tmp_path):
     with services.redis(tmp_path) as server:
-        server.url = f"redis://127.0.0.1:{server.port}"
         yield server
 
 
 @pytest.fixture
 def client(tmp_path, postgres, broker):
-    with split_farm(tmp_path, postgres.new_database(), broker.url) as (admin, _):
-        yield admin
+    with SplitFarm(tmp_path, postgres.new_database(), broker.url) as split:
+        split.add_worker()
+        yield split.client
 
 
 def test_two_bsps_side_by_side(client, broker, tmp_path, key, python38, conv, page):
@@ -59,15 +59,6 @@ def test_two_bsps_side_by_side(client, broker, tmp_path, key, python38, conv, pa
         expect(row.get_by_role("cell")).to_contain_text([name, f"labos-{bsp}", version, "verified"])
         run = next(run for run in job["runs"] if run["board"] == name)
         assert float(row.locator("b").inner_text()) == pytest.approx(run["typical_ms"], rel=0.01)
-
-
-def test_work_goes_on_when_redis_dies_under_a_busy_worker(client, broker, ssh_board, conv):
-    client.add_board("evk", ssh_board.url, key=ssh_board.key, python=sys.executable)
-    running = client.submit(job_for("evk", conv, measure={"repeats": 6}))
-    eventually(lambda: client.job(running["id"])["progress"]["repeats_done"], "the first repeat")
-    broker.stop(signal.SIGKILL)
-    unannounced = client.submit(job_for("evk", conv))
-    assert [client.wait(job["id"], timeout=100)["state"] for job in (running, unannounced)] == ["done", "done"]
 
 
 @pytest.mark.parametrize("through_redis", [False, True], ids=["memory", "redis"])

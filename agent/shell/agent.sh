@@ -25,16 +25,18 @@ FILE_LIMIT=524288
 # A repeat that has written this much is taken to have filled the disk itself, and gets the status of SIGXFSZ.
 RUNAWAY_KIB=4096 FILE_TOO_LARGE=153
 
-holds_lease() { { read -r holder <"$work/holder"; } 2>/dev/null && [ "$holder" = "$token" ]; }
+holder_is() { { read -r holder <"$work/holder"; } 2>/dev/null && [ "$holder" = "$1" ]; }
+holds_lease() { holder_is "$token"; }
 
 own_repeat_runs() {
     read_lock && [ "$lock_boot" = "$boot" ] && [ "${lock_repeat%/*}" = "$work/repeats" ] &&
         kill -0 "$lock_pid" 2>/dev/null
 }
 
+# stop_own_repeat HOLDER: once there is another, the repeat that runs may be the next lease's.
 stop_own_repeat() {
     for _ in 1 2 3 4 5 6 7 8 9 10; do
-        own_repeat_runs || return 0
+        own_repeat_runs && holder_is "$1" || return 0
         kill_repeat "$lock_repeat"
         sleep 0.2 2>/dev/null || sleep 1
     done
@@ -49,7 +51,7 @@ restore_if_free() {
 
 begin() {
     mkdir -p "$work" && echo "$token" >"$work/holder" || exit 1
-    stop_own_repeat
+    stop_own_repeat "$token"
     restore_if_free
     rm -rf "$work/repeats" "$work/runs"
     mkdir "$work/repeats" "$work/runs"
@@ -58,14 +60,13 @@ begin() {
 stop() {
     holds_lease || exit 0
     echo "stopped-$token" >"$work/holder"
-    stop_own_repeat
+    stop_own_repeat "stopped-$token"
 }
 
 end() {
     holds_lease && stop
     restore_if_free
-    { read -r holder <"$work/holder"; } 2>/dev/null
-    [ "$holder" != "stopped-$token" ] || rm -rf "$work/repeats" "$work/runs"
+    ! holder_is "stopped-$token" || rm -rf "$work/repeats" "$work/runs"
 }
 
 # cool_down MILLIDEGREES SECONDS

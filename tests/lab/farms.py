@@ -77,19 +77,30 @@ def job_for(boards, model, runtime="onnxruntime", backend=None, measure=None, **
     }
 
 
-@contextlib.contextmanager
-def split_farm(folder, database_url, broker_url):
-    """`farm serve` and `farm worker`, sharing no folder. Yields an admin's client and the worker."""
-    services = {"database_url": database_url, "broker_url": broker_url}
-    server_env, port = farm_environment(folder / "server", **services), free_port()
-    url = f"http://127.0.0.1:{port}"
-    admin = run_cli(server_env, "token", "create", "admin", "--scope", "admin").stdout.strip()
-    with (
-        Daemon([*FARM, "serve", "--port", port], folder / "server.log", port, env=server_env),
-        Client(url, admin) as client,
-    ):
-        reader = client.create_token("worker", "read")["token"]
-        worker_env = farm_environment(folder / "worker", **services, url=url, token=reader)
-        with Daemon([*FARM, "worker"], folder / "worker.log", env=worker_env) as worker:
-            eventually(lambda: "serves" in worker.log.read_text(), "the worker to start")
-            yield client, worker
+class SplitFarm(contextlib.ExitStack):
+    """`farm serve` and `farm worker` processes. Servers share a folder, and each worker has its own."""
+
+    def __init__(self, folder, database_url, broker_url, **settings):
+        super().__init__()
+        self.folder, self.settings = folder, {"database_url": database_url, "broker_url": broker_url, **settings}
+        self.env, self.workers = farm_environment(folder / "server", **self.settings), []
+
+    def __enter__(self):
+        self.token = run_cli(self.env, "token", "create", "admin", "--scope", "admin").stdout.strip()
+        self.server, self.client = self.add_server()
+        self.url = self.client.url
+        return self
+
+    def add_server(self):
+        port = free_port()
+        server = Daemon([*FARM, "serve", "--port", port], self.folder / f"server-{port}.log", port, env=self.env)
+        return self.enter_context(server), self.enter_context(Client(f"http://127.0.0.1:{port}", self.token))
+
+    def add_worker(self, *options, **settings):
+        home = self.folder / f"worker-{len(self.workers)}"
+        own = {"url": self.url, "token": self.client.create_token(home.name, "submit")["token"], **settings}
+        env = farm_environment(home, **self.settings | own)
+        self.workers.append(worker := Daemon([*FARM, "worker", *options], home.with_suffix(".log"), env=env))
+        self.enter_context(worker)
+        eventually(lambda: "serves" in worker.log.read_text(), "the worker to start")
+        return worker

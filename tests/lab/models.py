@@ -34,6 +34,13 @@ def conv_onnx(path, shape=(1, 8, 32, 32), seed=0, between="Relu", **options):
     return save_onnx(path, nodes, [value("x", FLOAT, shape)], [value("y", FLOAT, shape)], kernels, **options)
 
 
+def padded_onnx(path, length, **options):
+    """With about so many bytes of weights that nothing uses."""
+    padding = numpy_helper.from_array(np.random.default_rng(0).integers(0, 256, length, np.uint8), "padding")
+    same = [helper.make_node("Identity", ["x"], ["y"])]
+    return save_onnx(path, same, [value("x", FLOAT, [1])], [value("y", FLOAT, [1])], [padding], **options)
+
+
 def quantised_onnx(path, source, calibration=1.0):
     """Calibrated on values up to `calibration`. Far below 1, it clips real inputs and loses its accuracy."""
     images = iter([{"x": np.random.default_rng(0).random((1, 8, 32, 32), np.float32) * calibration}])

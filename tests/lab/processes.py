@@ -48,6 +48,12 @@ def command_line(pid):
         return ""
 
 
+def signal_all(pids, how):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, how)
+
+
 class Daemon:
     """A server process that can be killed and started again, with its output in a file."""
 

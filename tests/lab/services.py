@@ -25,6 +25,12 @@ class Postgres:
         with contextlib.suppress(psycopg.OperationalError), psycopg.connect(f"{self._url}/postgres"):
             return True
 
+    def restart(self):
+        """As after a crash: connections break without notice."""
+        self.daemon.stop(signal.SIGQUIT)
+        self.daemon.start()
+        eventually(self._answers, "PostgreSQL to start")
+
     def new_database(self):
         name = f"farm_{uuid.uuid4().hex}"
         with psycopg.connect(f"{self._url}/postgres", autocommit=True) as connection:
@@ -54,4 +60,6 @@ def postgres():
 def redis(folder):
     port = free_port()
     argv = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
-    return Daemon(argv, folder / "redis.log", port)
+    server = Daemon(argv, folder / "redis.log", port)
+    server.url = f"redis://127.0.0.1:{port}"
+    return server
