@@ -1,7 +1,8 @@
 """What files that people write have in common: strict keys, forgiving values, and errors with line numbers."""
 
 import re
-from typing import Annotated, Any, TypeVar
+import unicodedata
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -10,8 +11,17 @@ from farm.errors import BadInput, suggest
 from farm.yaml_tree import Tree, read_tree
 
 T = TypeVar("T")
-SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|sec|min|s|m|h|d) ?")
+SECONDS = {
+    "ms": 0.001,
+    **dict.fromkeys(("seconds", "second", "secs", "sec", "s"), 1),
+    **dict.fromkeys(("minutes", "minute", "mins", "min", "m"), 60),
+    **dict.fromkeys(("hours", "hour", "hrs", "hr", "h"), 3600),
+    **dict.fromkeys(("days", "day", "d"), 86400),
+}
+DURATION_PART = re.compile(rf"(\d{{1,9}}(?:\.\d{{1,9}})?|\.\d{{1,9}})\s?({'|'.join(SECONDS)})\s?")
+# One to some people, and a thousand to others.
+DOTTED_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.000")
+SCALAR_TYPES = ("string_type", "int_type", "float_type", "bool_type", "literal_error")
 MAX_PROBLEMS_SHOWN = 10
 
 
@@ -25,11 +35,29 @@ class Section(BaseModel):
     def _known_keys(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        for key in value:
+        for key, item in value.items():
             if key not in cls.model_fields:
                 advice = suggest(key, cls.model_fields)
                 raise PydanticCustomError("unknown_key", "unknown key. {advice}", {"key": key, "advice": advice})
+            if (number := _dotted_thousands(item)) and _takes_integers(cls.model_fields[key].annotation):
+                advice = f"{number} could mean {number[:-4]} or {number.replace('.', '')}. Write one of those"
+                raise PydanticCustomError("ambiguous", "{advice}", {"key": key, "advice": advice})
         return {key: item for key, item in value.items() if item is not None}
+
+
+def _dotted_thousands(value: Any) -> str | None:
+    if isinstance(value, dict | list):
+        return next(filter(None, map(_dotted_thousands, value.values() if isinstance(value, dict) else value)), None)
+    return value if isinstance(value, str) and DOTTED_THOUSANDS.fullmatch(value) else None
+
+
+def _takes_integers(annotation: Any) -> bool:
+    return annotation is int or any(map(_takes_integers, get_args(annotation)))
+
+
+def _composed(text: str) -> str:
+    """An accent is one character or two, depending on the system where it was typed or copied."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _printable(text: str) -> str:
@@ -65,10 +93,10 @@ def _seconds(value: Any) -> Any:
 
 
 Text = Annotated[str, Field(max_length=1000), AfterValidator(_printable)]
-Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
+Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable), AfterValidator(_composed)]
 BoardName = Annotated[Name, AfterValidator(_fits_a_url)]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
-Labels = Annotated[dict[Name, Text], Field(max_length=100)]
+Labels = Annotated[dict[Name, Annotated[Text, AfterValidator(_composed)]], Field(max_length=100)]
 Duration = Annotated[float, Field(gt=0, le=30 * 86400), BeforeValidator(_seconds)]
 AnyCase = Annotated[T, BeforeValidator(_lowered)]
 OneOrMore = Annotated[
@@ -96,10 +124,14 @@ def validate(schema: type[S], value: Any, tree: Tree | None = None) -> S:
 def _describe(problem: ErrorDetails, tree: Tree) -> str:
     place, context = problem["loc"], problem.get("ctx", {})
     message = problem["msg"].removeprefix("Value error, ")
-    if problem["type"] == "unknown_key":
+    if problem["type"] in ("unknown_key", "ambiguous"):
         place = (*place, context["key"])
     elif problem["type"] == "missing":
-        message = "is required. Add it"
+        message = "has too few values. Add the rest" if isinstance(place[-1], int) else "is required. Add it"
+    elif problem["input"] is None:
+        message = "has no value. Give one, or remove it"
+    elif problem["type"] in SCALAR_TYPES and isinstance(problem["input"], list | dict):
+        message = "takes one value. Put it in quotes if it is text"
     elif problem["type"] == "literal_error":
         message = f"{problem['input']!r} is not known. " + suggest(
             str(problem["input"]), re.findall(r"'([^']*)'", context["expected"])

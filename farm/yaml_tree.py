@@ -18,6 +18,15 @@ from farm.limits import JOB_FILE_BYTES, JOB_FILE_DEPTH, JOB_FILE_VALUES
 Place = tuple[str | int, ...]
 NULLS = ("", "~", "null", "Null", "NULL")
 SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+# Web pages indent and separate with no-break spaces, which YAML takes for letters.
+SEPARATING_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \u00a0]+", re.MULTILINE)
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+# By what the line that could not be read holds.
+SYNTAX_ADVICE = {
+    r"^\s*```": "Remove the code fence.",
+    r"^\s*//": "A comment begins with #.",
+    r"^\s*[\w-]+:[^\s:]": "Put a space after the colon.",
+}
 
 
 @dataclass
@@ -38,19 +47,35 @@ def read_tree(data: bytes, source: str) -> Tree:
         raise TooLarge(f"{source} is over {size(JOB_FILE_BYTES)}. Is it the right file? Split a job this large.")
     try:
         text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadInput(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{source}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
+    if control := CONTROL_CHARACTER.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise BadInput(f"{source}, line {line}: holds the control character {control[0]!r}. Save it as plain UTF-8.")
+    text = SEPARATING_SPACES.sub(lambda spaces: " " * len(spaces[0]), text)
     # JSON writes a rare character as two escapes, which YAML refuses.
     text = SURROGATE_PAIR.sub(lambda pair: str(json.loads(f'"{pair[0]}"')), text)
     try:
         return _Builder(source, yaml.parse(text, Loader=yaml.CBaseLoader)).build()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
-        has_tab = "\t" in "".join(text.split("\n")[line : line + 1])
-        advice = "Indent with spaces, not tabs." if has_tab else "Check the indentation, quotes and brackets there."
+        line, advice = _syntax_advice(text, error)
         raise BadInput(f"{source}, line {line + 1}: not valid YAML or JSON: {error.problem}. {advice}") from None
-    except yaml.YAMLError:
-        raise BadInput(f"{source} holds control characters. Save it as plain UTF-8 text.") from None
+
+
+def _syntax_advice(text: str, error: yaml.MarkedYAMLError) -> tuple[int, str]:
+    """The parser may stumble only a line or two after the mistake."""
+    stumbled = error.problem_mark.line if error.problem_mark else 0
+    if "escape" in str(error.problem) or "hexdecimal" in str(error.problem):
+        return stumbled, "A backslash is special between double quotes. Use single quotes, or / in a path."
+    lines = dict(enumerate(text.splitlines()))
+    if "\t" in lines.get(stumbled, ""):
+        return stumbled, "Indent with spaces, not tabs."
+    for line in range(stumbled, stumbled - 3, -1):
+        for pattern, advice in SYNTAX_ADVICE.items():
+            if re.search(pattern, lines.get(line, "")[:1000]):
+                return line, advice
+    return stumbled, "Check the indentation, quotes and brackets there."
 
 
 class _Builder:
@@ -84,12 +109,12 @@ class _Builder:
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, (*place, i)) for i, item in enumerate(self._until(yaml.SequenceEndEvent))]
         else:
-            value = self._mapping(place)
+            value = self._mapping(place, in_braces=bool(event.flow_style))
         if event.anchor:
             self._anchors[event.anchor] = (value, self._values - before)
         return value
 
-    def _mapping(self, place: Place) -> dict[str, Any]:
+    def _mapping(self, place: Place, in_braces: bool) -> dict[str, Any]:
         own: dict[str, Any] = {}
         for event in self._until(yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
@@ -100,12 +125,22 @@ class _Builder:
                 raise self._error(event, f"{event.value!r} was already given on line {first}. Keep one of the two.")
             self._tree.lines[here] = _line(event)
             own[event.value] = self._value(next(self._events), here)
+            if in_braces and own[event.value] is None and not event.style:
+                self._refuse_stray(event)
         merged = own.pop("<<", [])
         for base in merged if isinstance(merged, list) else [merged]:
             if not isinstance(base, dict):
                 raise BadInput(f"{self._tree.where((*place, '<<'))}: only a mapping can be merged with '<<'.")
             own = base | own
         return own
+
+    def _refuse_stray(self, key: Any) -> None:
+        """Between braces, YAML reads both the 5 of `a: 2,5` and the whole of `a:b` as keys without a value."""
+        if key.value[:1].isdigit():
+            advice = "A comma ends a value, so write numbers like 1000 or 2.5."
+            raise self._error(key, f"{key.value!r} stands without a key or a value. {advice}")
+        if ":" in key.value:
+            raise self._error(key, f"{key.value!r} has no value. Put a space after the colon.")
 
     def _until(self, end: type) -> Iterator[Any]:
         while not isinstance(event := next(self._events), end):
