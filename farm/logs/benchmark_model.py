@@ -2,7 +2,7 @@
 
 import re
 
-from farm.logs.text import COUNT, NUMBER, Log, scaled
+from farm.logs.text import COUNT, NUMBER, SHELL_WORD, Log, scaled, unquoted
 from farm.logs.tflite_placement import read_delegation, read_operators
 from farm.logs.tool import LoggedRun, Tool, failure, file_name
 from farm.providers import delegate_provider, sole_unit
@@ -27,6 +27,7 @@ ASKING = (
     (r"NeutronDelegate", "neutron"),
     (r"EXTERNAL delegate|(?:[Aa]pplied|Though) (?!(?i:xnnpack))\w+ delegate", "external"),
 )
+LOADED = r"Loaded model (.+)"
 US = 0.001
 
 
@@ -35,7 +36,8 @@ def parse_benchmark_model(log: Log) -> list[LoggedRun]:
     reading.version = log.word(r"Tensorflow Version : (\S+)")
     reading.peak_memory_mb = log.number(r"via periodic monitoring:") or log.number(r"footprint.{0,60} overall=")
     reading.operators = read_operators(log)
-    model = log.word(r"(?:^Graph: \[|Loaded model |--graph=)([^\]\s]+)")
+    given = log.word(rf"--graph=({SHELL_WORD})")
+    model = log.word(r"^Graph: \[(.+)\]") or log.word(LOADED) or (given and unquoted(given))
     threads = log.count(r"(?:Num threads: \[|--num_threads=)")
     return [_finish(LoggedRun("benchmark_model", "tflite", reading, log, file_name(model), threads=threads))]
 
@@ -46,7 +48,7 @@ def parse_label_image(log: Log) -> list[LoggedRun]:
     # It says how many runs it timed only through its command line, where the default is one.
     count = (Log([command[0]]).count(r" (?:-c|--count)[ =]") or 1) if command else None
     reading = Reading(summary=ToolSummary(mean=mean, count=count) if mean else None)
-    run = LoggedRun("label_image", "tflite", reading, log, file_name(log.word(r"Loaded model (\S+)")))
+    run = LoggedRun("label_image", "tflite", reading, log, file_name(log.word(LOADED)))
     run.threads = log.count(r"label_image .* (?:-t|--threads)[ =]")
     return [_finish(run)]
 

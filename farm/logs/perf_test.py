@@ -2,7 +2,7 @@
 
 import re
 
-from farm.logs.text import COUNT, Log
+from farm.logs.text import COUNT, SHELL_WORD, Log, unquoted
 from farm.logs.tool import LoggedRun, Tool, failure, file_name
 from farm.providers import ONNX_CPU, canonical_provider, sole_unit
 from farm.runtimes.reading import MAX_OPERATORS, Delegation, Operator, Reading, ToolSummary
@@ -25,12 +25,7 @@ def parse_perf_test(log: Log) -> list[LoggedRun]:
     asked = asked or next((name for name in counts if name != ONNX_CPU), None)
     asked = asked or ("vsi_npu" if log.first(r"ovxlib_delegate\.cpp") else None)
     run = LoggedRun("onnxruntime_perf_test", "onnxruntime", reading, log)
-    run.model = command.word(r"(\S{1,300}\.(?:onnx|ort))\b")
-    if run.model:
-        # Its models are mostly called model.onnx, in a folder with the real name.
-        run.model = (
-            "/".join(run.model.split("/")[-2:]) if file_name(run.model) == "model.onnx" else file_name(run.model)
-        )
+    run.model = _model(command)
     run.threads = log.count("Setting intra_op_num_threads to") or command.count(" --?x")
     run.instances = command.count(" --?c") or 1
     if asked:
@@ -53,6 +48,13 @@ def delegation_of(log: Log, provider: str) -> Delegation:
     if line := log.first(r"Some nodes were not assigned to the preferred execution providers"):
         return Delegation(offload="partial", evidence=[line[0]])
     return Delegation()
+
+
+def _model(command: Log) -> str | None:
+    words = Log([unquoted(word) for word in re.findall(SHELL_WORD, command.text)])
+    path = words.word(r"^(.+\.(?i:onnx|ort))\b")
+    # Its models are mostly called model.onnx, in a folder with the real name.
+    return "/".join(path.split("/")[-2:]) if path and file_name(path) == "model.onnx" else file_name(path)
 
 
 def _timings(log: Log) -> Reading:
@@ -83,7 +85,7 @@ def _placements(log: Log) -> tuple[list[Operator], dict[str, int]]:
         if placed := re.search(rf"(?:All nodes|Node\(s\)) placed on {NAME}\. Number of nodes: ({COUNT})", line):
             listing, counts[placed[1]] = placed[1], int(placed[2])
         elif placed := re.search(rf"Provider: {NAME}: \[(.*)", line):
-            nodes = re.findall(r"(\w{1,100}) \(([^()]{0,200})\)", placed[2])
+            nodes = re.findall(r"\b(\w{1,100}) \(([^()]{0,200})\)", placed[2])
             counts[placed[1]] = len(nodes)
             operators += [Operator(name=name, type=kind, provider=placed[1]) for kind, name in nodes]
         elif placed := re.search(rf"All nodes have been placed on {NAME}", line):

@@ -1,13 +1,19 @@
 """A log as people paste it, made plain, and the means to pick lines and numbers out of it."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 # Longer lines are lists of tensor names. Cutting them keeps every pattern's work linear in the log's size.
 MAX_LINE_LENGTH = 1000
 NUMBER = r"[0-9]{1,20}(?:\.[0-9]{0,20})?(?:[eE][-+]?[0-9]{1,2})?"
 COUNT = r"[0-9]{1,12}"
-ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,20}[A-Za-z]|\][^\x07\n]{0,200}\x07)|[\x00\ufeff]")
+ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,20}[A-Za-z]|\][^\x07\n]{0,200}\x07)|[\x00\ufeff\ufffd\u200b]")
+# What web pages and word processors make of spaces, quotes and dashes. A long option's two dashes become one.
+TYPESET = str.maketrans("\u00a0\u202f\u2018\u2019\u201c\u201d\u2011\u2013\u2014", "  ''\"\"---")
+LONG_OPTION = re.compile(r"(?<= )[\u2013\u2014](?=[a-z]{2})")
+# A path on a command line: in quotes, or with its spaces escaped.
+SHELL_WORD = r"""(?:"[^"]{1,300}"|'[^']{1,300}'|(?:\\ |\S){1,300})"""
 PREFIX = re.compile(
     r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?"  # a CI system's timestamp
     r"(?:> )?"  # a forum's quotation
@@ -55,11 +61,19 @@ def scaled(number: str, scale: float) -> float:
     return float(f"{float(number) * scale:.12g}")
 
 
+def unquoted(word: str) -> str:
+    return word.strip("\"'").replace("\\ ", " ")
+
+
+def _as_printed(line: str) -> str:
+    return line if line.isascii() else unicodedata.normalize("NFC", LONG_OPTION.sub("--", line).translate(TYPESET))
+
+
 def _lines(text: str) -> Iterator[str]:
     """On a serial console a kernel message can land inside another line, whose rest then follows it."""
     begun = ""
-    for raw in ESCAPE.sub("", text).replace("\u00a0", " ").splitlines():
-        before, *kernel = KERNEL_MESSAGE.split(raw[:MAX_LINE_LENGTH], maxsplit=1)
+    for raw in ESCAPE.sub("", text).splitlines():
+        before, *kernel = KERNEL_MESSAGE.split(_as_printed(raw[:MAX_LINE_LENGTH]), maxsplit=1)
         if kernel:
             begun = (begun + before)[:MAX_LINE_LENGTH]
             yield kernel[0]

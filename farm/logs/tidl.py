@@ -33,7 +33,7 @@ def parse_tidl(log: Log) -> list[LoggedRun]:
     tflite = log.first(DELEGATED)
     run = LoggedRun("tidl", "tflite" if tflite else "onnxruntime", reading, log, unit="npu")
     run.provider = "tidl" if tflite else "TIDLExecutionProvider"
-    run.model = log.word(r"Completed_Model.{0,20} Name ?: *([^\s,]+)") or log.word(r"Running_Model ?: *(\S+)")
+    run.model = log.word(r"Completed_Model.{0,20} Name ?: *+([^,]*[^\s,])") or log.word(r"Running_Model ?: *(.+)")
     return [run]
 
 
