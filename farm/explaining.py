@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 from farm.boards.board_type import BoardType
 from farm.boards.catalogue import GENERIC, Catalogue
 from farm.documents import BackendRef, ModelRef, Run
+from farm.errors import TooLarge
+from farm.limits import RUNS_PER_JOB
 from farm.logs.paste import read_log
 from farm.logs.tool import LoggedRun
 from farm.models.info import ModelInfo
@@ -48,7 +50,11 @@ class Explained:
 
 
 def explain(paste: Paste, catalogue: Catalogue) -> list[Explained]:
-    logged = [run for log in paste.logs for run in read_log(log.text, log.name)]
+    logged: list[LoggedRun] = []
+    for log in paste.logs:
+        logged += read_log(log.text, log.name)
+        if len(logged) > RUNS_PER_JOB:
+            raise TooLarge(f"The logs hold over {RUNS_PER_JOB:,} runs together. Give fewer at a time.")
     board_type = _board_type(paste, logged, catalogue)
     # Beside accelerator runs, one that asked for the CPU is their control, whatever `unit` says of the others.
     mixed = any(run.unit != "cpu" for run in logged)

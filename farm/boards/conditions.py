@@ -105,7 +105,7 @@ def _throttling(
 ) -> tuple[float, str] | None:
     first: dict[tuple[str, str], int] = {}
     for uptime, values in sorted(moments.items()):
-        first = values | first
+        first |= {sensor: value for sensor, value in values.items() if sensor not in first}
         for (folder, file), value in values.items():
             kind = words.get((folder, "type"), "")
             if file == "cur_state" and value > 0 and re.search("freq|[Pp]rocessor", kind):

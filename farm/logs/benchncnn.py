@@ -2,11 +2,12 @@
 
 import re
 
+from farm.limits import RUNS_PER_JOB
 from farm.logs.text import COUNT, NUMBER, Log
 from farm.logs.tool import LoggedRun, Tool, failure
 from farm.runtimes.reading import Delegation, Reading, ToolSummary
 
-ROW = re.compile(rf" *(\S.{{0,400}}?) +min = +({NUMBER}) +max = +({NUMBER}) +avg = +({NUMBER})")
+ROW = re.compile(rf" *(\S.{{0,400}}?)(?<! ) +min = +({NUMBER}) +max = +({NUMBER}) +avg = +({NUMBER})")
 # It ignores its own errors, prints a time of 0.00 and exits 0.
 FATAL = (
     r"fopen .{0,400} failed|network graph not ready|param is too old|input tensor shape empty|tensors while model has"
@@ -24,6 +25,8 @@ def parse_benchncnn(log: Log) -> list[LoggedRun]:
         if ROW.match(line) or "skipped (int8" in line:
             runs.append(_run(header, own))
             own = []
+        if len(runs) > RUNS_PER_JOB:
+            return runs
     if not runs or failure(Log(own), FATAL, measured=True):
         runs.append(_run(header, own))
     return runs

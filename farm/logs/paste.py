@@ -18,6 +18,8 @@ from farm.logs.tool import LoggedRun, Tool
 # The first that recognises a run reads it: TIDL's lines also appear inside the others' output.
 TOOLS = (BENCHNCNN, LABEL_IMAGE, BENCHMARK_MODEL, TIDL, PERF_TEST)
 UNIT_SWITCH = "USE_GPU_INFERENCE"
+# Every run gets its own copy of the variables.
+MAX_VARIABLES = 500
 LASTING = re.compile(r"(?:\bexport |\bsetprop (?:vendor\.)?)([A-Z][A-Z0-9_]{2,60})[= ][\"']?([\w./-]{0,100})")
 INLINE = re.compile(r"(?:^|[#$] |[\"' ])([A-Z][A-Z0-9_]{2,60})=([\w./-]{1,100})(?= )")
 OPENING = re.compile("|".join([LASTING.pattern, r"\bunset ", *(tool.opening for tool in TOOLS)]))
@@ -31,9 +33,11 @@ def read_log(text: str, name: str) -> list[LoggedRun]:
     runs: list[LoggedRun] = []
     exported: dict[str, str] = {}
     for part in _parts(Log.from_text(text)):
-        env = _environment(part, exported)
+        inline = _variables(part, exported)
+        if len(exported) + len(inline) > MAX_VARIABLES:
+            raise TooLarge(f"{name} sets over {MAX_VARIABLES} variables. Cut it down to the runs that matter.")
         if tool := _tool_of(part):
-            runs += [_with_environment(run, env) for run in parse_part(tool, part, name)]
+            runs += [_with_environment(run, exported | inline) for run in parse_part(tool, part, name)]
         if len(runs) > RUNS_PER_JOB:
             raise TooLarge(f"{name} holds over {RUNS_PER_JOB:,} runs. Split it.")
     if not runs:
@@ -69,8 +73,8 @@ def _parts(log: Log) -> Iterator[Log]:
     yield Log(lines)
 
 
-def _environment(part: Log, exported: dict[str, str]) -> dict[str, str]:
-    """An `export` or a `setprop` lasts for the rest of the paste, so `exported` is updated."""
+def _variables(part: Log, exported: dict[str, str]) -> dict[str, str]:
+    """Those set for one command. An `export` or a `setprop` lasts for the rest of the paste, and goes to `exported`."""
     inline: dict[str, str] = {}
     for line in part.lines:
         exported.update(LASTING.findall(line))
@@ -78,7 +82,7 @@ def _environment(part: Log, exported: dict[str, str]) -> dict[str, str]:
             exported.pop(name, None)
         if re.search(r"benchmark_model|perf_test|label_image|python|benchncnn", line):
             inline.update(INLINE.findall(line))
-    return exported | inline
+    return inline
 
 
 def _with_environment(run: LoggedRun, env: dict[str, str]) -> LoggedRun:

@@ -7,7 +7,7 @@ from farm.documents import Finding, Judgement, Placement
 from farm.verdicts.evidence import Evidence
 from farm.verdicts.measurement import measurement_findings
 from farm.verdicts.output_check import check_outputs
-from farm.verdicts.peers import Peer, against_peers, control_of, crash_findings
+from farm.verdicts.peers import Peer, Peers, against_peers, crash_findings
 from farm.verdicts.placement import Location, locate
 from farm.verdicts.preflight import preflight
 from farm.verdicts.signatures import known_signatures
@@ -21,15 +21,16 @@ def judge(runs: Sequence[Evidence]) -> list[Judgement]:
     by_work: defaultdict[object, list[Peer]] = defaultdict(list)
     for evidence, location in located:
         by_work[evidence.subject.work or id(evidence)].append((evidence, location))
+    groups = {work: Peers(group) for work, group in by_work.items()}
     judgements = []
     for evidence, location in located:
-        peers = [peer for peer in by_work[evidence.subject.work or id(evidence)] if peer[0] is not evidence]
+        peers = groups[evidence.subject.work or id(evidence)]
         judgements.append(_finished(evidence, location, peers) if location else _failed(evidence, peers))
     return judgements
 
 
-def _finished(evidence: Evidence, location: Location, peers: Sequence[Peer]) -> Judgement:
-    checked = check_outputs(evidence, control_of(evidence, peers))
+def _finished(evidence: Evidence, location: Location, peers: Peers) -> Judgement:
+    checked = check_outputs(evidence, peers.control_of(evidence))
     findings = [
         *checked.findings,
         *location.findings,
@@ -47,7 +48,7 @@ def _finished(evidence: Evidence, location: Location, peers: Sequence[Peer]) -> 
     )
 
 
-def _failed(evidence: Evidence, peers: Sequence[Peer]) -> Judgement:
+def _failed(evidence: Evidence, peers: Peers) -> Judgement:
     forecasts = (finding for finding in preflight(evidence.subject) if finding.code != "crash-under-concurrency")
     findings = [*known_signatures(evidence), *crash_findings(evidence, peers), *forecasts]
     return Judgement(placement=Placement(evidence=evidence.delegation.evidence), findings=_one_per_code(findings))
