@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from typing import Any
 
@@ -9,9 +10,14 @@ import numpy as np
 
 from agent.sessions import Sample, Spec
 
+# Only this many values are generated beyond the first sample.
+ENOUGH_VALUES = 2**25
+
 
 def make_samples(spec: Spec, generated: int = 1) -> list[Sample]:
-    """As many samples as the `.npz` file holds. Without one, `generated` of them."""
+    """As many samples as the `.npz` file holds. Without one, up to `generated` of them."""
+    values = sum(math.prod(feed["shape"]) for feed in spec["feeds"])
+    generated = min(generated, 1 + ENOUGH_VALUES // max(1, values))
     stacks = {feed["name"]: _converted(feed, _stack(feed, spec["inputs_file"], generated)) for feed in spec["feeds"]}
     count = max((len(stack) for stack in stacks.values()), default=1)
     return [{name: stack[i % len(stack), ...].copy() for name, stack in stacks.items()} for i in range(count)]

@@ -1,10 +1,8 @@
 """Compares two runs' outputs."""
 
 import io
-import zipfile
-import zlib
+import math
 from dataclasses import dataclass
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,13 @@ import numpy as np
 from farm.documents import Agreement
 from farm.errors import suggest
 from farm.limits import OUTPUT_BYTES
+from farm.models.npz import Unreadable, open_npz
 from farm.words import Metric
 
 Array = np.ndarray[Any, np.dtype[np.float64]]
+MAX_ARRAYS = 50_000
+# The agent writes float32. Narrower values would grow eightfold here.
+MAX_VALUES = OUTPUT_BYTES // 4
 
 
 class Incomparable(Exception):
@@ -49,12 +51,11 @@ class Outputs:
 def load_outputs(content: bytes, names: list[str]) -> Outputs | None:
     """The file comes from a board, so it may be anything."""
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > OUTPUT_BYTES:
+        with open_npz(io.BytesIO(content), OUTPUT_BYTES, MAX_ARRAYS) as npz:
+            if sum(math.prod(array.shape) for array in npz.arrays.values()) > MAX_VALUES:
                 return None
-        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-            arrays = {key: np.atleast_1d(stored[key]).astype(np.float64) for key in stored.files}
-    except (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError, RuntimeError, MemoryError, TokenError):
+            arrays = {key: np.atleast_1d(npz.load(key)).astype(np.float64) for key in npz.arrays}
+    except Unreadable:
         return None
     samples: list[dict[int, Array]] = []
     while sample := {i: arrays[key] for i in range(len(names)) if (key := f"{len(samples)}_{i}") in arrays}:
@@ -64,9 +65,9 @@ def load_outputs(content: bytes, names: list[str]) -> Outputs | None:
 
 def compare_outputs(own: Outputs, other: Outputs, metric: Metric = "cosine", output: str | None = None) -> Agreement:
     """The worst sample is the worst by `metric`."""
-    rows = []
+    rows, pairs = [], _pairs(own, other, output)
     for number, (mine, theirs, mask) in enumerate(zip(own.samples, other.samples, own.masks, strict=False)):
-        for i, j in _pairs(own, other, output):
+        for i, j in pairs:
             if i not in mine or j not in theirs or np.squeeze(mine[i]).shape != np.squeeze(theirs[j]).shape:
                 raise Mismatch(f"the output {own.names[i]!r} has another shape than the reference's")
             a, b = _masked(mine[i], mask), _masked(theirs[j].reshape(mine[i].shape), mask)

@@ -9,9 +9,9 @@ from farm.errors import BadInput, CannotRun, TooLarge, suggest
 from farm.formatting import size
 from farm.jobs.run_spec import Feed
 from farm.jobs.spec import Fill, ModelSpec
-from farm.limits import INPUT_BYTES
-from farm.models.arrays import Array
+from farm.limits import INPUT_BYTES, SAMPLES_PER_REPEAT
 from farm.models.info import Input, ModelInfo
+from farm.models.npz import Array
 
 DTYPES = {"bool", "float16", "float32", "float64"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 # Wide integers are nearly always indexes or masks, for which 1 is valid and a random value is not.
@@ -38,8 +38,7 @@ class Feeder:
                 f"or {' '.join(f'--dim {name}=N' for name in missing)}."
             )
         feeds = [self._feed(item, dims) for item in self._info.inputs]
-        if sum(math.prod(feed.shape) * np.dtype(feed.dtype).itemsize for feed in feeds) > INPUT_BYTES:
-            raise TooLarge(f"its inputs would take over {size(INPUT_BYTES)}. Use smaller dimensions.")
+        self._check_size(feeds)
         if batch_size not in (None, fixed := self.batch_size(feeds)):
             raise CannotRun(f"The model's batch is fixed at {fixed}.", "Export it with a dynamic first dimension.")
         return feeds
@@ -58,6 +57,18 @@ class Feeder:
             for name, value in self._info.stored_dims.items()
             if name in self._dimensions(shaped_too=False) and name not in given and batch_size is None
         ]
+
+    def _check_size(self, feeds: list[Feed]) -> None:
+        """A board holds every sample whole, in the inputs' own types, and shorter arrays are repeated to fill them."""
+        sample_bytes = sum(math.prod(feed.shape) * np.dtype(feed.dtype).itemsize for feed in feeds)
+        if sample_bytes > INPUT_BYTES:
+            raise TooLarge(f"its inputs would take over {size(INPUT_BYTES)}. Use smaller dimensions.")
+        stored = [(self._arrays[feed.array], feed) for feed in feeds if feed.array is not None]
+        samples = max((math.prod(array.shape) // math.prod(feed.shape) for array, feed in stored), default=1)
+        if samples > (most := min(SAMPLES_PER_REPEAT, INPUT_BYTES // max(1, sample_bytes))):
+            raise TooLarge(
+                f"{self._spec.inputs.file} holds {samples:,} samples, and a board takes {most:,}. Keep fewer."
+            )
 
     def _dimensions(self, shaped_too: bool = True) -> list[str]:
         inputs = [item for item in self._info.inputs if shaped_too or item.name not in self._spec.shapes]
