@@ -1,5 +1,6 @@
 """The files that a job names: on a client's disk, and among what the server was sent."""
 
+import os
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -32,6 +33,9 @@ class JobFiles(ABC):
 
     @abstractmethod
     def _absent(self, path: str) -> BadInput: ...
+
+    def check_beside(self, path: str, naming_file: str) -> None:  # noqa: B027  # Uploads have no links.
+        """For a path that a file names, rather than the user: it must stay in that file's folder."""
 
     def require(self, path: str) -> Upload:
         if upload := self.find(path):
@@ -86,13 +90,19 @@ class DiskFiles(JobFiles):
             self.used[name] = Upload(Blob(sha256=file_digest(file), size=file.stat().st_size), file)
         return self.used.get(name)
 
+    def check_beside(self, path: str, naming_file: str) -> None:
+        place, namer = self._on_disk(_normal(path)), self._on_disk(_normal(naming_file))
+        # In a download cache, a model and its weights are both links into one other folder.
+        if not any(_real(place).is_relative_to(folder) for folder in (_real(namer.parent), _real(namer).parent)):
+            raise BadInput(f"{place} is a link that leaves the bundle. Put a copy of the file there.")
+
     def _names_under(self, folder: str) -> list[str]:
         root = self._on_disk(folder)
         names = []
         for path in root.rglob("*"):
             if LEFT_OUT in path.relative_to(root).parts:
                 continue
-            if not path.resolve().is_relative_to(root.resolve()):
+            if not _real(path).is_relative_to(_real(root)):
                 raise BadInput(f"{path} is a link that leaves the bundle. Put a copy of the file there.")
             if path.is_file():
                 names.append(path.relative_to(root).as_posix())
@@ -105,6 +115,11 @@ class DiskFiles(JobFiles):
 
     def _on_disk(self, name: str) -> Path:
         return self._base / (Path(name).expanduser() if name.startswith("~/") else name)
+
+
+def _real(path: Path) -> Path:
+    """`Path.resolve` raises for a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 def _normal(path: str) -> str:

@@ -12,7 +12,7 @@ from farm.jobs.run_spec import INPUTS_FILE, StoredModel
 from farm.jobs.sdk import sdk_key
 from farm.jobs.spec import ANY_SDK, JobSpec, ModelSpec
 from farm.limits import JOB_FILE_BYTES
-from farm.models.bundle import Blob, Bundle, inside_path
+from farm.models.bundle import Blob, Bundle, bundle_of, inside_path
 from farm.models.info import ModelInfo
 from farm.models.reading import RUNTIMES, read_model, weight_files
 
@@ -39,17 +39,19 @@ def store_model(name: str, spec: ModelSpec, files: JobFiles) -> StoredModel:
     file, folders = spec.file, dict(spec.artifacts)
     if PurePosixPath(file).suffix.lower() not in RUNTIMES and (package := files.find(f"{file}/param.yaml")):
         file, own_artifacts = _zoo_package(spec.file, package)
+        for named in (file, own_artifacts):
+            files.check_beside(named, f"{spec.file}/param.yaml")
         folders = folders or {ANY_SDK: own_artifacts}
     upload = files.require(file)
     info = read_model(file, upload.path)
     entry = ENTRIES[info.runtime]
-    artifacts = {sdk_key(sdk): Bundle(files=files.folder(folder)) for sdk, folder in folders.items()}
+    artifacts = {sdk_key(sdk): bundle_of(files.folder(folder), folder) for sdk, folder in folders.items()}
     if len(artifacts) < len(folders):
         raise BadInput(f"Model {name!r}: two keys of `artifacts` name one SDK: {', '.join(folders)}. Keep one.")
     return StoredModel(
         name=name,
         info=info,
-        graph=Bundle(files={entry: upload.blob, **_weights(file, info, files)}),
+        graph=bundle_of({entry: upload.blob, **_weights(file, info, files)}, file),
         entry=entry,
         inputs=inputs_bundle(files.require(spec.inputs.file)) if spec.inputs.file else None,
         artifacts=artifacts,
@@ -68,9 +70,12 @@ def store_tool(upload: Upload) -> tuple[Bundle, str | None]:
 
 
 def _weights(file: str, info: ModelInfo, files: JobFiles) -> dict[str, Blob]:
-    needed = {posixpath.normpath(location): size for location, size in info.external_files.items()}
+    # One file may be named in several spellings, and the largest size counts.
+    by_size = sorted(info.external_files.items(), key=lambda item: item[1])
+    needed = {posixpath.normpath(location): size for location, size in by_size}
     found = {}
     for place, path in weight_files(file.replace("\\", "/"), info).items():
+        files.check_beside(path, file)
         weights = files.find(path) if info.runtime == "ncnn" else files.require(path)
         if weights is None:
             continue
@@ -96,7 +101,7 @@ def _zoo_package(folder: str, description: Upload) -> tuple[str, str]:
         listed = session["model_path"]
         paths = [listed if isinstance(listed, str) else listed[0], session.get("artifacts_folder") or "artifacts"]
         model, artifacts = (posixpath.join(folder, inside_path(path, f"{source} names")) for path in paths)
-    except (yaml.YAMLError, LookupError, TypeError, RecursionError):
+    except (yaml.YAMLError, LookupError, TypeError, AttributeError, RecursionError):
         raise BadInput(
             f"{source} gives no session.model_path. Give the model's file and `artifacts` instead."
         ) from None

@@ -8,6 +8,11 @@ from pydantic import BaseModel
 from farm.digests import value_digest
 from farm.errors import BadInput
 
+MAX_PATH_LENGTH = 500
+MAX_NAME_BYTES = 255
+# In a bundle's folder on a board, it holds the time of the last use.
+USED_MARK = ".used"
+
 
 class Blob(BaseModel, frozen=True):
     sha256: str
@@ -29,6 +34,19 @@ class Bundle(BaseModel, frozen=True):
 def inside_path(path: str, context: str) -> str:
     """`path`, normalised, if it stays within the folder that it is relative to."""
     parts = PurePosixPath(path)
-    if parts.is_absolute() or ".." in parts.parts or "\\" in path or not parts.parts or not path.isprintable():
-        raise BadInput(f"{context} {path!r}, which leaves the bundle. Use a plain relative path, without '..'.")
+    leaves = parts.is_absolute() or ".." in parts.parts or parts.parts[:1] in [(), ("~",)]
+    if leaves or "\\" in path or not path.isprintable():
+        raise BadInput(f"{context} {path[:300]!r}, which leaves the bundle. Use a plain relative path, without '..'.")
+    if len(path) > MAX_PATH_LENGTH or any(len(part.encode()) > MAX_NAME_BYTES for part in parts.parts):
+        raise BadInput(f"{context} {path[:300]!r}, which is too long a name for a board. Shorten it.")
     return posixpath.normpath(path)
+
+
+def bundle_of(files: dict[str, Blob], source: str) -> Bundle:
+    """Names that no folder can hold would fail on the board, and pass for its fault."""
+    folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
+    if USED_MARK in folders | files.keys():
+        raise BadInput(f"{source} needs a file called {USED_MARK}, a name that the farm uses. Rename or remove it.")
+    if both := folders & files.keys():
+        raise BadInput(f"{source} needs {min(both)} as a file and as a folder. Rename one of them.")
+    return Bundle(files=files)

@@ -6,6 +6,10 @@ from pydantic import BaseModel
 from farm.words import Precision, Runtime
 
 Quantisation = Literal["qdq", "qoperator", "dynamic", "static"]
+# A small file can claim any number of these, and each is kept with every run.
+MAX_INPUTS = 1000
+MAX_RANK = 16
+MAX_NAME_LENGTH = 1000
 
 
 class Damaged(Exception):
@@ -37,6 +41,18 @@ class ModelInfo(BaseModel):
     compiled_for: str | None = None
     ir_version: int | None = None
     opset: int | None = None
+
+
+def check_input_count(count: int) -> None:
+    if count > MAX_INPUTS:
+        raise Damaged(f"it claims {count:,} inputs")
+
+
+def check_input(name: str, rank: int) -> None:
+    if len(name) > MAX_NAME_LENGTH:
+        raise Damaged(f"an input's name has {len(name):,} characters")
+    if rank > MAX_RANK:
+        raise Damaged(f"its input {name!r} has {rank} dimensions")
 
 
 def unnamed_dimension(input_name: str, axis: int) -> str:

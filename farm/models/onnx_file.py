@@ -2,15 +2,27 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
-from farm.models.info import Damaged, Input, ModelInfo, Quantisation, overall_precision, unnamed_dimension
+from farm.limits import FILES_PER_JOB
+from farm.models.info import (
+    Damaged,
+    Input,
+    ModelInfo,
+    Quantisation,
+    check_input,
+    check_input_count,
+    overall_precision,
+    unnamed_dimension,
+)
 from farm.models.onnx_skim import without_weights
 from farm.words import Precision
 
 WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "RNN", "FusedConv", "FusedGemm", "Attention"}
 DYNAMIC = {"ConvInteger", "MatMulInteger", "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "DynamicQuantizeLSTM"}
 QOPERATOR = {"QLinearConv", "QLinearMatMul", "QGemm", "QAttention"}
+# For this location, ONNX Runtime takes the offset as an address in its own memory.
+IN_MEMORY = "*/_ORT_MEM_ADDR_/*"
 
 
 def read_onnx(path: Path) -> ModelInfo:
@@ -21,16 +33,17 @@ def read_onnx(path: Path) -> ModelInfo:
     # The operator sets come last in the file, so a cut between two fields loses them.
     if not model.graph.output or not model.opset_import:
         raise Damaged("it has no graph or names no operator set")
-    graphs = list(_graphs(model.graph))
-    layers = [layer for graph in graphs for layer in _layers(graph)]
+    layers = [layer for graph in _graphs(model.graph) for layer in _layers(graph)]
     weights = {tensor.name for tensor in model.graph.initializer}
+    fed = [value for value in model.graph.input if value.name not in weights]
+    check_input_count(len(fed))
     return ModelInfo(
         runtime="onnxruntime",
         precision=overall_precision([precision for precision, _ in layers]),
         quantisation=next((style for _, style in layers if style), None),
-        inputs=[_input(value) for value in model.graph.input if value.name not in weights],
-        external_files=_external_files(graphs),
-        named_dims=sorted({d.dim_param for v in model.graph.input for d in v.type.tensor_type.shape.dim} - {""}),
+        inputs=[_input(value) for value in fed],
+        external_files=_external_files(model),
+        named_dims=sorted({d.dim_param for v in fed for d in v.type.tensor_type.shape.dim} - {""}),
         ir_version=model.ir_version,
         opset=next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), None),
     )
@@ -46,6 +59,11 @@ def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
 
 def _input(value: onnx.ValueInfoProto) -> Input:
     tensor = value.type.tensor_type
+    for name in (value.name, *(dim.dim_param for dim in tensor.shape.dim)):
+        # Protobuf gives bytes for a string that is not UTF-8.
+        if not isinstance(name, str):
+            raise Damaged("one of its names is not UTF-8")
+        check_input(name, len(tensor.shape.dim))
     known = tensor.elem_type in onnx.helper.get_all_tensor_dtypes()
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if known else "non-tensor"
     shape: list[int | str] = [
@@ -77,13 +95,28 @@ def _layers(graph: onnx.GraphProto) -> Iterator[tuple[Precision, Quantisation | 
                 yield "fp16" if constants[node.input[1]] == onnx.TensorProto.FLOAT16 else "fp32", None
 
 
-def _external_files(graphs: list[onnx.GraphProto]) -> dict[str, int]:
+def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
+    """Wherever they are: a runtime also loads those of sparse tensors, functions and lists of graphs."""
+    for field, value in message.ListFields():
+        if field.message_type in (None, onnx.ValueInfoProto.DESCRIPTOR):
+            continue
+        for child in [value] if isinstance(value, Message) else value:
+            yield from [child] if isinstance(child, onnx.TensorProto) else _tensors(child)
+
+
+def _external_files(model: onnx.ModelProto) -> dict[str, int]:
     sizes: dict[str, int] = {}
-    for graph in graphs:
-        for tensor in [*graph.initializer, *(attribute.t for node in graph.node for attribute in node.attribute)]:
-            if tensor.data_location == onnx.TensorProto.EXTERNAL:
-                place = {entry.key: entry.value for entry in tensor.external_data}
-                end = int(place.get("offset", 0)) + int(place.get("length", 0))
-                location = place.get("location", "")
-                sizes[location] = max(sizes.get(location, 0), end)
+    for tensor in _tensors(model):
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            place = {entry.key: entry.value for entry in tensor.external_data}
+            location, offset, length = (
+                place.get("location", ""),
+                int(place.get("offset", 0)),
+                int(place.get("length", 0)),
+            )
+            if len(place) < len(tensor.external_data) or min(offset, length) < 0 or location == IN_MEMORY:
+                raise Damaged("the place of one of its weights is not a part of one file")
+            sizes[location] = max(sizes.get(location, 0), offset + length)
+        if len(sizes) > FILES_PER_JOB:
+            raise Damaged(f"it keeps its weights in over {FILES_PER_JOB:,} files")
     return sizes

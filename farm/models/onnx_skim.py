@@ -3,27 +3,27 @@
 from pathlib import Path
 from typing import BinaryIO
 
-from farm.limits import GRAPH_BYTES, KIB
+import onnx
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+
+from farm.limits import GRAPH_BYTES, KIB, MIB
 from farm.models.info import Damaged
 
-# Protobuf field numbers from onnx.proto: which fields lead to tensors, and which hold a tensor's values.
-CHILDREN = {
-    "model": {7: "graph"},
-    "graph": {1: "node", 5: "tensor"},
-    "node": {5: "attribute"},
-    "attribute": {5: "tensor", 6: "graph"},
-    "tensor": {},
+TENSOR_VALUES = {
+    field for field in onnx.TensorProto.DESCRIPTOR.fields if field.name.endswith("_data") and not field.message_type
 }
-TENSOR_VALUES = {4, 5, 6, 7, 9, 10, 11}
 FIXED_WIDTHS = {1: 8, 5: 4}
 VARINT, DELIMITED = 0, 2
 MAX_DEPTH = 64
+# Parsed, a field of two bytes can take two hundred. So fields are counted, in all but the first few small messages.
 MAX_FIELDS = 2_000_000
+UNCOUNTED_BYTES = 2 * MIB
+TEXT_TYPES = (FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_BYTES)
 
 
 def without_weights(path: Path) -> bytes:
     with path.open("rb") as file:
-        return _Skimmer(file).message("model", path.stat().st_size, depth=0)
+        return _Skimmer(file).message(onnx.ModelProto.DESCRIPTOR, path.stat().st_size, depth=0)
 
 
 class _Skimmer:
@@ -32,7 +32,7 @@ class _Skimmer:
         self._bytes_kept = 0
         self._fields = 0
 
-    def message(self, kind: str, end: int, depth: int) -> bytes:
+    def message(self, kind: Descriptor, end: int, depth: int) -> bytes:
         kept = bytearray()
         while self._file.tell() < end:
             self._fields += 1
@@ -45,22 +45,26 @@ class _Skimmer:
             elif wire_type in FIXED_WIDTHS:
                 kept += _encode(key) + self._file.read(FIXED_WIDTHS[wire_type])
             elif wire_type == DELIMITED:
-                body = self._delimited(kind, number, end, depth)
+                body = self._delimited(kind.fields_by_number.get(number), end, depth)
                 kept += _encode(key) + _encode(len(body)) + body
             else:
                 raise Damaged("it is not in ONNX's encoding")
         return bytes(kept)
 
-    def _delimited(self, kind: str, number: int, end: int, depth: int) -> bytes:
+    def _delimited(self, field: FieldDescriptor | None, end: int, depth: int) -> bytes:
         length = self._varint()
         stop = self._file.tell() + length
         if stop > end:
             raise Damaged(f"it ends {stop - end:,} bytes early")
-        if kind == "tensor" and number in TENSOR_VALUES:
+        if field in TENSOR_VALUES:
             self._file.seek(stop)
             return b""
-        if number in CHILDREN[kind] and length > KIB:
-            return self.message(CHILDREN[kind][number], stop, depth + 1)
+        if field and field.message_type:
+            if length > KIB or self._bytes_kept > UNCOUNTED_BYTES:
+                return self.message(field.message_type, stop, depth + 1)
+        elif field and field.type not in TEXT_TYPES:
+            # A packed list, whose numbers may be a byte each here and eight when parsed.
+            self._bytes_kept += 7 * length
         self._bytes_kept += length
         if self._bytes_kept > GRAPH_BYTES:
             raise Damaged("its graph is too large, even without the weights")

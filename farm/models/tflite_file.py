@@ -6,7 +6,17 @@ from typing import Any
 
 import tflite
 
-from farm.models.info import Damaged, Input, ModelInfo, Quantisation, overall_precision, unnamed_dimension
+from farm.models.info import (
+    MAX_NAME_LENGTH,
+    Damaged,
+    Input,
+    ModelInfo,
+    Quantisation,
+    check_input,
+    check_input_count,
+    overall_precision,
+    unnamed_dimension,
+)
 from farm.words import Precision
 
 DTYPES = {code: name.lower() for name, code in vars(tflite.TensorType).items() if name.isupper()}
@@ -17,20 +27,30 @@ WEIGHTED = {
 COMPILED_OPERATORS = {b"ethos-u": "ethosu", b"NeutronGraph": "neutron"}
 EIGHT_BIT = ("int8", "uint8")
 MAX_PARTS = 1_000_000
-MAX_RANK = 16
+
+
+class _Mapped(mmap.mmap):
+    """The parser copies a name by a slice, whatever length the file claims for it."""
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice) and len(range(*index.indices(len(self)))) > MAX_NAME_LENGTH:
+            raise Damaged(f"it holds a name of over {MAX_NAME_LENGTH:,} bytes")
+        return super().__getitem__(index)
 
 
 def read_tflite(path: Path) -> ModelInfo:
     with path.open("rb") as file:
         # Not closed by hand: the parser's arrays point into it.
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data = _Mapped(file.fileno(), 0, access=mmap.ACCESS_READ)
     try:
         model = tflite.Model.GetRootAs(data)
         _check_whole(model, len(data))
         graph = model.Subgraphs(0)
-        tensors = [graph.Tensors(graph.Inputs(i)) for i in _indexes(graph.InputsLength())]
+        check_input_count(graph.InputsLength())
+        tensors = [graph.Tensors(graph.Inputs(i)) for i in range(graph.InputsLength())]
         inputs = [_input(tensor, i) for i, tensor in enumerate(tensors)]
-        custom = {model.OperatorCodes(i).CustomCode() for i in range(model.OperatorCodesLength())}
+        codes = (model.OperatorCodes(i).CustomCode() for i in range(model.OperatorCodesLength()))
+        custom = {code for code in codes if code in COMPILED_OPERATORS}
         layers = list(_layers(model, graph))
         batch = [t.Shape(0) for t, spec in zip(tensors, inputs, strict=True) if spec.shape and spec.shape[0] == "batch"]
     except (struct.error, IndexError, TypeError, AttributeError):
@@ -73,8 +93,7 @@ def _check_whole(model: Any, size: int) -> None:
 
 def _input(tensor: Any, position: int) -> Input:
     name = (tensor.Name() or b"").decode(errors="replace") or f"input_{position}"
-    if tensor.ShapeLength() > MAX_RANK:
-        raise Damaged(f"its input {name!r} has {tensor.ShapeLength()} dimensions")
+    check_input(name, tensor.ShapeLength())
     size_of = tensor.ShapeSignature if tensor.ShapeSignatureLength() else tensor.Shape
     sizes = [size_of(axis) for axis in range(tensor.ShapeLength())]
     shape = [size if size > 0 else unnamed_dimension(name, axis) for axis, size in enumerate(sizes)]
