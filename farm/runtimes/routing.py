@@ -1,6 +1,10 @@
 """Chooses a run's harness, and how that asks the board for the unit."""
 
-from collections.abc import Collection
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -11,26 +15,33 @@ from farm.jobs.run_spec import Backend, RunSpec
 from farm.jobs.sdk import matching_sdk
 from farm.models.bundle import Bundle
 from farm.providers import delegate_provider
-from farm.runtimes.benchmark_model import BenchmarkModel
-from farm.runtimes.benchncnn import Benchncnn
-from farm.runtimes.command import CommandHarness
 from farm.runtimes.cores import check_cores
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Places, RepeatOutput, Setup
 from farm.runtimes.native import NativeHarness
-from farm.runtimes.perf_test import PerfTest
-from farm.runtimes.python import PythonHarness
 from farm.runtimes.reading import Reading, RunError
 from farm.words import HarnessName
 
-HARNESSES: list[Harness] = [PythonHarness(), BenchmarkModel(), PerfTest(), Benchncnn(), CommandHarness()]
+
+def _harnesses() -> Iterator[Harness]:
+    """Every one in this folder."""
+    for found in pkgutil.iter_modules([str(Path(__file__).parent)], f"{__package__}."):
+        for _, kind in inspect.getmembers(importlib.import_module(found.name), inspect.isclass):
+            if kind.__module__ == found.name and issubclass(kind, Harness) and not inspect.isabstract(kind):
+                yield kind()
+
+
+HARNESSES = list(_harnesses())
 NATIVE_HARNESSES = [harness for harness in HARNESSES if isinstance(harness, NativeHarness)]
 ARTIFACTS = "{artifacts}"
 NOWHERE = Places(agent="/agent", run="/run", graph="/graph", inputs="/inputs", artifacts="/artifacts", tool="/tool")
 
 
 def harness_for(backend: Backend) -> Harness:
-    return next(each for each in HARNESSES if each.name == backend.harness and backend.runtime in each.runtimes)
+    for harness in HARNESSES:
+        if harness.name == backend.harness and backend.runtime in harness.runtimes:
+            return harness
+    raise CannotRun(f"The {backend.harness} harness does not drive {backend.runtime}.", "Choose another `harness`.")
 
 
 def with_harness(spec: RunSpec, name: HarnessName, filled: Collection[str]) -> RunSpec:
