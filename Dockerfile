@@ -1,6 +1,6 @@
 FROM python:3.11-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends openssh-client \
+    && apt-get install -y --no-install-recommends adb curl openssh-client \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home farm \
     && install -d -o farm -m 700 /data

@@ -1,10 +1,13 @@
 # The farm on PostgreSQL and Redis. See docs/operations.md.
-name: inferfarm
 
 x-farm: &farm
   build: .
   restart: unless-stopped
+  init: true
+  stop_grace_period: 30s
   environment:
+    FARM_LOG_FORMAT: json
+    FARM_LOG_LEVEL: info
     FARM_DATABASE_URL: postgresql://farm:${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}@postgres/farm
     FARM_BROKER_URL: redis://redis
   depends_on:
@@ -24,11 +27,13 @@ services:
   worker:
     <<: *farm
     command: [worker]
-    stop_grace_period: 30s
     volumes:
       - files:/data
       # The worker's SSH configuration and keys, readable by user 1000.
       - ./ssh:/home/farm/.ssh:ro
+    healthcheck:
+      test: [CMD, farm, worker, --check]
+      interval: 60s
 
   postgres:
     image: postgres:15

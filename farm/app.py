@@ -14,10 +14,12 @@ from farm.api.metrics import register_metrics
 from farm.api.openapi import complete_document
 from farm.api.problems import register_problems
 from farm.controller import Controller
+from farm.jobs.json_schema import job_schema
 from farm.limits import JSON_BODY_BYTES, MAX_ID
 from farm.pages import register_pages
 from farm.resources import WEB
 from farm.store.tokens import cookie_key
+from farm.words import Json
 
 API = "/api/v1"
 SECURITY_HEADERS = {
@@ -71,6 +73,11 @@ def create_app(controller: Controller) -> APIFlask:
         with controller.database.read() as session:
             session.execute(select(1))
         return {"status": "ok", "version": __version__}
+
+    @app.get("/job.schema.json")
+    @app.doc(hide=True)
+    def job_file_schema() -> Json:
+        return job_schema()
 
     @app.after_request
     def secure(response: Response) -> Response:

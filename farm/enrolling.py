@@ -17,7 +17,6 @@ from farm.store.health import record_health
 from farm.store.tables import BoardRow
 from farm.transports.address import parse_address
 
-PICKUP_SECONDS = 15
 ANSWER_SECONDS = 300
 
 
@@ -105,7 +104,7 @@ def _ask_worker(controller: Controller, contact: Contact) -> Survey:
                 return answer.survey
             if answer:
                 raise LabError(answer.error)
-            if not taken and time.monotonic() - started > PICKUP_SECONDS:
+            if not taken and time.monotonic() - started > controller.settings.silence_seconds:
                 raise LabError(f"No worker serves the site {site!r}. Start one: `farm worker --site {site}`.")
             if time.monotonic() - started > ANSWER_SECONDS:
                 raise LabError(f"The worker did not finish its probe in {ANSWER_SECONDS} s. See the worker's log.")

@@ -15,6 +15,8 @@ INPUT_BYTES = 2 * GIB
 # agent.sh keeps this much of the end of each stream.
 KEPT_LOG_BYTES = MIB
 LOG_BYTES = 16 * MIB
+# Room for the longest log, encoded.
+STRANGERS_BODY_BYTES = 2 * LOG_BYTES
 OUTPUT_BYTES = 64 * MIB
 BOARD_REPLY_BYTES = 128 * MIB
 COMPARED_RUNS = 5_000

@@ -6,14 +6,11 @@ import threading
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from filelock import FileLock, Timeout
-
 from farm.chores import keep_doing
 from farm.controller import Controller, open_controller
-from farm.errors import Conflict
 from farm.home import read_server_file, write_server_file
 from farm.scheduling import run_schedules
-from farm.settings import Settings
+from farm.settings import Settings, own_home
 from farm.store.queue import Queue
 from farm.store.retention import prune_blobs, prune_logs
 from farm.store.tokens import TokenRequest, create_token, find_token
@@ -55,14 +52,6 @@ def whole_farm(settings: Settings, host: str, port: int, sites: Collection[str])
         write_server_file(settings.home, farm.url, farm.token)
         with _working(controller, sites), _upkeep(controller, schedules=True), serving(controller, listener):
             yield farm
-
-
-def own_home(settings: Settings) -> contextlib.AbstractContextManager[object]:
-    try:
-        return FileLock(settings.home / "lock").acquire(blocking=False)
-    except Timeout:
-        url = read_server_file(settings.home).get("url", "an unknown address")
-        raise Conflict(f"A farm is already running on {settings.home}, at {url}. Stop it, or set FARM_HOME.") from None
 
 
 @contextlib.contextmanager

@@ -1,13 +1,15 @@
 """The server's and the worker's configuration, from `FARM_*` environment variables."""
 
+import contextlib
 from pathlib import Path
 from typing import Literal
 
+from filelock import FileLock, Timeout
 from pydantic import ByteSize, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from farm.errors import BadInput
-from farm.home import farm_home
+from farm.errors import BadInput, Conflict
+from farm.home import farm_home, read_server_file
 from farm.limits import GIB
 from farm.schema import AnyCase, Lifetime
 
@@ -67,3 +69,11 @@ def load_settings() -> Settings:
     except OSError as error:
         raise BadInput(f"Cannot make {error.filename}: {error.strerror}. Set FARM_HOME to a writable folder.") from None
     return settings
+
+
+def own_home(settings: Settings) -> contextlib.AbstractContextManager[object]:
+    try:
+        return FileLock(settings.home / "lock").acquire(blocking=False)
+    except Timeout:
+        url = read_server_file(settings.home).get("url", "an unknown address")
+        raise Conflict(f"A farm is already running on {settings.home}, at {url}. Stop it, or set FARM_HOME.") from None

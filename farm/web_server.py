@@ -14,6 +14,7 @@ from farm.app import create_app
 from farm.controller import Controller
 from farm.errors import FarmError
 from farm.limits import UPLOAD_BYTES
+from farm.upload_guard import guarded_channel
 
 WEB_THREADS = 16
 DRAIN_SECONDS = 10
@@ -39,7 +40,7 @@ def address_of(listener: socket.socket) -> str:
 def serving(controller: Controller, listener: socket.socket) -> Iterator[None]:
     """On leaving, it takes no more connections, and finishes the requests that have begun."""
     server: Any = create_server(
-        create_app(controller),
+        app := create_app(controller),
         sockets=[listener.dup()],
         threads=WEB_THREADS,
         max_request_body_size=UPLOAD_BYTES,
@@ -48,6 +49,7 @@ def serving(controller: Controller, listener: socket.socket) -> Iterator[None]:
         asyncore_use_poll=True,
         ident="Inferfarm",
     )
+    server.channel_class = guarded_channel(app)
     threading.Thread(target=server.run, name="web", daemon=True).start()
     try:
         yield

@@ -52,18 +52,19 @@ def test_one_curl_submits_a_job_with_its_model(farm, tokens, conv, tmp_path):
     assert farm.client.wait(job["id"])["runs"][0]["verdict"] == "verified"
 
 
-def test_every_route_is_documented_and_guarded_by_its_scope(farm, tokens):
+def test_the_document_gives_each_routes_true_scope(farm, tokens):
     document = httpx.get(f"{farm.url}/api/v1/openapi.json").json()
     for reference in re.findall(r'"#/components/schemas/([^"]+)"', json.dumps(document)):
         assert reference in document["components"]["schemas"]
-    for path, operations in document["paths"].items():
-        url = farm.url + re.sub(r"\{\w+\}", "999999", path)
-        for method, operation in operations.items():
-            needed = SCOPES.index(re.search(r"Scope: `(\w+)`", operation["description"])[1])
-            assert "Bearer" in problem(httpx.request(method, url), 401)
-            for rank, scope in enumerate(SCOPES):
-                status = httpx.request(method, url, headers={"Authorization": f"Bearer {tokens[scope]}"}).status_code
-                assert (status == 403, status < 500) == (rank < needed, True), (method, path, scope, status)
+    with httpx.Client(base_url=farm.url) as http:
+        for path, operations in document["paths"].items():
+            url = re.sub(r"\{\w+\}", "999999", path)
+            for method, operation in operations.items():
+                needed = SCOPES.index(re.search(r"Scope: `(\w+)`", operation["description"])[1])
+                assert "Bearer" in problem(http.request(method, url), 401)
+                for rank, scope in enumerate(SCOPES):
+                    status = http.request(method, url, headers={"Authorization": f"Bearer {tokens[scope]}"}).status_code
+                    assert (status == 403, status < 500) == (rank < needed, True), (method, path, scope, status)
 
 
 @pytest.mark.parametrize(("board", "backend"), [("here", {}), ("evk", {"env": {"LD_PRELOAD": ""}})])

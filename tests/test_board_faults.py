@@ -1,7 +1,7 @@
 """Things that happen to a board under a job. Each test ends by holding the job against the board's own record."""
 
+import contextlib
 import os
-import subprocess
 
 import pytest
 
@@ -38,8 +38,7 @@ def heavy(tmp_path):
 
 
 def test_the_witness_sees_two_benchmarks_at_once(board):
-    enter = ["nsenter", "-t", str(board._server), "-m", "-p", "-r", "/bin/sh", "-c"]
-    subprocess.run([*enter, "/bin/benchmark 1 & sleep 0.3; /bin/benchmark 0; wait"], check=True)
+    assert board.shell("/bin/benchmark 2 & sleep 0.5; /bin/benchmark 0; wait")
     assert " met " in board.leftovers()[0]
 
 
@@ -76,13 +75,21 @@ def test_a_board_is_reflashed(board, begin):
     assert [(run["bsp"]["label"], run["state"]) for run in runs] == [("poky-4.0", "cancelled"), ("poky-5.0", "done")]
 
 
-@pytest.mark.parametrize("fault", ["disk_full", "read_only"])
-def test_a_boards_disk_fails(board, begin, fault):
-    trial = begin()
-    with trial.in_mid_repeat():
-        (failing := getattr(board, fault)()).__enter__()
-    trial.await_log("Attempt 1 of 3 failed")
-    failing.__exit__(None, None, None)
+def test_a_boards_disk_fills(board, begin):
+    with contextlib.ExitStack() as fault:
+        with (trial := begin()).in_mid_repeat():
+            fault.enter_context(board.disk_full())
+        trial.await_log("Attempt 1 of 3 failed")
+    trial.ends_cleanly()
+
+
+def test_a_boards_disk_turns_read_only(board, begin):
+    # Between two repeats, since the kernel refuses while a file is being written.
+    with (trial := begin()).in_mid_repeat():
+        board.link.carrying.clear()
+    with board.read_only():
+        board.link.carrying.set()
+        trial.await_log("Attempt 1 of 3 failed")
     trial.ends_cleanly()
 
 
@@ -128,9 +135,9 @@ def test_cancelling_kills_the_repeat_and_restores_the_board(farm, board, begin):
 
 
 def test_cancelling_ends_a_push(farm, board, begin, heavy):
-    start, board.link._delay = board.link.bytes_sent, 0.3
+    start, board.link.delay = board.link.bytes_sent, 0.02
     trial = begin(heavy)
-    eventually(lambda: board.link.bytes_sent > start + 1_000_000, "the push")
+    eventually(lambda: board.link.bytes_sent > start + 300_000, "the push")
     farm.client.cancel(trial.job["id"])
     trial.ends_cleanly("cancelled")
     assert board.link.bytes_sent < start + heavy.stat().st_size

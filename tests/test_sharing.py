@@ -15,7 +15,11 @@ from tests.lab.needs import CHECKOUT
 from tests.lab.processes import eventually, free_port
 from tests.lab.witnessed import Trial, WitnessedBoard, witnessed_job
 
-JOB = "boards: {labels: {rack: a}}\nmodels: {net: %s}\nbackends: {cpu: {runtime: onnxruntime, command: /bin/benchmark 0}}\n"
+JOB = """\
+boards: {labels: {rack: a}}
+models: {net: %s}
+backends: {cpu: {runtime: onnxruntime, command: /bin/benchmark 0}}
+"""
 LAB = """\
 boards:
   salle-é:
@@ -86,7 +90,7 @@ def test_a_newer_job_supersedes_only_its_own_branch(farm, board, desk, conv):
     farm.client.resume_board("evk")
     states = [farm.client.wait(job, timeout=60)["state"] for job in [running, *jobs]]
     assert states == ["cancelled", "cancelled", "done", "done", "done", "done"]
-    with pytest.raises(BadInput, match="Add `labels: {branch: NAME}`"):
+    with pytest.raises(BadInput, match=r"goes by the branch\. Add `labels"):
         farm.client.submit(witnessed_job("evk", conv, supersede=True))
 
 

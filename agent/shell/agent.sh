@@ -86,6 +86,9 @@ cool_down() {
     return 1
 }
 
+# A tool that cannot write may try for ever, or exit with 0 and leave half its output.
+has_room() { echo >room && true >room; }
+
 # run_command RUN_FOLDER SECONDS: sets $status.
 run_command() {
     { describe_sensors; sample_sensors; } >sensors
@@ -96,7 +99,7 @@ run_command() {
     pid=$!
     echo "$pid" >pid
     (sleep "$2"; : >timed-out; kill_repeat .) &
-    (while sleep 1; do sample_sensors; done) >>sensors &
+    (while sleep 1; do sample_sensors; has_room || { true >no-room; kill_repeat .; }; done) >>sensors &
     wait "$pid"
     status=$?
     times >>cpu-time
@@ -104,8 +107,7 @@ run_command() {
     snapshot >after
     sample_sensors >>sensors
     [ -e timed-out ] && status=timeout
-    # A tool that cannot write may still exit with 0, and leave half its output.
-    if ! echo >room; then
+    if [ -e no-room ] || ! has_room; then
         size=$(du -sk .)
         if [ "${size%%[!0-9]*}" -gt "$RUNAWAY_KIB" ]; then status=$FILE_TOO_LARGE; else status=unwritable; fi
     fi

@@ -33,8 +33,7 @@ def restore(file: BackupFile, as_json: AsJson = False) -> None:
     Example: FARM_HOME=/srv/farm farm restore farm-monday.zip
     """
     from farm.backup import restore
-    from farm.server import own_home
-    from farm.settings import load_settings
+    from farm.settings import load_settings, own_home
 
     with own_home(settings := load_settings()):
         report(restore(settings, file), as_json, lambda counts: say(f"Restored {_counted(counts)}."))

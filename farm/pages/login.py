@@ -24,11 +24,15 @@ def check_csrf() -> None:
     current_app.extensions["csrf"].protect()
 
 
-def require_login() -> ResponseReturnValue | None:
+def identify() -> None:
     g.token = bearer_token()
     if g.token is None and "token" in session:
         with controller().database.read() as database_session:
             g.token = tokens.token_by_id(database_session, session["token"])
+
+
+def require_login() -> ResponseReturnValue | None:
+    identify()
     g.may_read = g.token is not None or controller().settings.anonymous_read
     if not g.may_read:
         return redirect(url_for("login.form", next=request.full_path.rstrip("?")))

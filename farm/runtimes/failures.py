@@ -13,7 +13,7 @@ SIGNALS = {4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 9:
 ADVICE = {
     "SIGKILL": "The board probably ran out of memory: try a smaller batch or fewer instances.",
     "SIGILL": "The runtime was probably built for a newer CPU: install the BSP's own build.",
-    "SIGXFSZ": "It wrote more than 256 MiB to one file: turn its logging down.",
+    "SIGXFSZ": "It filled the disk, or wrote more than 256 MiB to one file: turn its logging down.",
 }
 NOT_STARTED = (126, 127)
 

@@ -11,7 +11,7 @@ from farm.boards.probe import free_bytes
 from farm.errors import LabError
 from farm.formatting import size
 from farm.limits import MIB
-from farm.models.bundle import Bundle
+from farm.models.bundle import USED_MARK, Bundle
 from farm.transports.transport import Transport, transfer_timeout
 from farm.worker.sections import as_text, new_boundary, split_sections
 from farm.worker.sources import Sources
@@ -45,7 +45,7 @@ class BoardCache:
         boundary = new_boundary()
         script = [
             f"printf '\\n%s %s\\n' {boundary} {name}; cd {quote(f'{self._folder}/{name}')} && {{ "
-            f"echo {time.time_ns()} >.used; sha256sum {' '.join(quote(f'./{path}') for path in bundle.files)}; }}"
+            f"echo {time.time_ns()} >{USED_MARK}; sha256sum {' '.join(quote(f'./{path}') for path in bundle.files)}; }}"
             for name, bundle in entries.items()
         ]
         timeout = transfer_timeout(sum(bundle.size for bundle in entries.values()))
@@ -62,7 +62,8 @@ class BoardCache:
         folder = quote(self._folder)
         listing = self._checked(
             f"umask 077; mkdir -p {folder} && cd {folder} || exit 1; df -Pk .\n"
-            'for entry in *; do [ -d "$entry" ] || continue; { read -r used <"$entry/.used"; } 2>/dev/null || used=0\n'
+            'for entry in *; do [ -d "$entry" ] || continue\n'
+            f'{{ read -r used <"$entry/{USED_MARK}"; }} 2>/dev/null || used=0\n'
             'echo "${used:-0} $(du -sk "$entry")"; done'
         )
         entries = sorted((int(used), int(kib) * 1024, name) for used, kib, name in ENTRY_LINE.findall(listing))

@@ -9,7 +9,7 @@ import time
 
 class Link:
     def __init__(self, port, round_trip=0.0):
-        self._target, self._delay, self._sockets = port, round_trip / 2, set()
+        self._target, self.delay, self._sockets = port, round_trip / 2, set()
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port, self.bytes_sent, self.cut_at = self._listener.getsockname()[1], 0, None
         self.carrying = threading.Event()
@@ -50,7 +50,7 @@ class Link:
     def _take(self, source, in_flight, outbound):
         with contextlib.suppress(OSError):
             while chunk := source.recv(2**16):
-                in_flight.put((time.monotonic() + self._delay, chunk))
+                in_flight.put((time.monotonic() + self.delay, chunk))
                 self.bytes_sent += len(chunk) * outbound
                 if self.cut_at and self.bytes_sent > self.cut_at:
                     self.cut_at = None

@@ -53,7 +53,13 @@ class WitnessedBoard(BusyBoxBoard):
 
     @property
     def _server(self):
-        return min(self.processes("/bin/dropbear")[1:2])
+        """After Bubblewrap's two processes."""
+        return descendants(self.process.pid)[1]
+
+    def shell(self, command):
+        """As root on its console. Returns whether the command succeeded."""
+        enter = [program("nsenter"), "-t", str(self._server), "-m", "-p", "-r", "/bin/sh", "-c", command]
+        return subprocess.run(enter, capture_output=True).returncode == 0
 
     def benchmarks(self):
         return self.processes("/bin/benchmark")
@@ -93,12 +99,11 @@ class WitnessedBoard(BusyBoxBoard):
 
     @contextlib.contextmanager
     def read_only(self):
-        remount = [program("nsenter"), "-t", str(self._server), "-m", "-p", "-r", "/bin/mount", "-o"]
-        eventually(lambda: not subprocess.call([*remount, "remount,bind,ro", "/root"], stderr=subprocess.DEVNULL), "ro")
+        eventually(lambda: self.shell("mount -o remount,bind,ro /root"), "no file to be open for writing")
         try:
             yield
         finally:
-            subprocess.run([*remount, "remount,bind,rw", "/root"], check=True)
+            assert self.shell("mount -o remount,bind,rw /root")
 
     def corrupt_models(self):
         for model in self.disk.glob("farm/cache/*/model.onnx"):
