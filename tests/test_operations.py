@@ -132,8 +132,10 @@ def test_the_audit_trail_says_who_did_what(farm, history):
 
 def compose_config(**variables):
     env = {"PATH": os.environ["PATH"], **variables}
-    argv = [program("docker-compose"), "--env-file", os.devnull, "-f", CHECKOUT / "docker-compose.yml", "config"]
-    return subprocess.run(argv, env=env, capture_output=True, text=True)
+    argv = [program("docker-compose"), "-f", "-", "config"]
+    # From standard input and another folder, so that no .env file of the developer is read.
+    text = (CHECKOUT / "docker-compose.yml").read_text()
+    return subprocess.run(argv, env=env, input=text, cwd=CHECKOUT / "docs", capture_output=True, text=True)
 
 
 def test_the_compose_file_has_no_default_secret_and_looks_after_each_service():

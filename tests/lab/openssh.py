@@ -39,14 +39,14 @@ class SandboxedBoard(Daemon):
 
 
 class OpenSshBoard(SandboxedBoard):
-    def __init__(self, folder, key, version="1.0", host_key_kind="ed25519", config=""):
+    def __init__(self, folder, key, version="1.0", host_key_kind="ed25519", config="", mounts=()):
         self.folder, self.key, port = folder, str(key), free_port()
         (folder / "home").mkdir(parents=True)
         make_key(folder / "host_key", host_key_kind)
         (folder / "sshd_config").write_text(CONFIG.format(port=port, folder=folder, key=key) + config)
         self.flash(version)
         sandbox = [program("bwrap"), "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
-        sandbox += ["--tmpfs", "/run", "--dir", "/run/sshd"]
+        sandbox += ["--tmpfs", "/run", "--dir", "/run/sshd", *mounts]
         sandbox += ["--bind", folder / "os-release", Path("/etc/os-release").resolve()]
         super().__init__([*sandbox, program("sshd"), "-De", "-f", folder / "sshd_config"], folder / "log", port)
         self.user = getpass.getuser()

@@ -1,0 +1,63 @@
+"""One `farm up`, one OpenSSH board, and OpenSSH's own clients to compare with."""
+
+import contextlib
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tests.lab.farms import Farm
+from tests.lab.openssh import OpenSshBoard, make_key
+
+SFTP = "Subsystem sftp internal-sftp\nMaxSessions 100\n"
+
+
+class Bench(contextlib.ExitStack):
+    def __init__(self, folder, mounts=()):
+        super().__init__()
+        self.folder, self._mounts = folder, mounts
+
+    def __enter__(self):
+        board = OpenSshBoard(self.folder / "board", make_key(self.folder / "id"), config=SFTP, mounts=self._mounts)
+        self.board, self.farm = self.enter_context(board), self.enter_context(Farm(self.folder / "farm"))
+        self.farm.enrol("evk", board)
+        self.host = f"{board.user}@127.0.0.1"
+        settings = [f"Port={board.port}", f"IdentityFile={board.key}", f"UserKnownHostsFile={self.folder}/hosts"]
+        settings += ["StrictHostKeyChecking=no", "LogLevel=ERROR"]
+        self.cold = ["-F", "/dev/null", *(f"-o{setting}" for setting in settings)]
+        self.warm = [*self.cold, f"-oControlPath={self.folder}/master"]
+        subprocess.run(["ssh", *self.warm, "-MNf", self.host], check=True)
+        self.callback(subprocess.run, ["ssh", *self.warm, "-O", "exit", self.host], capture_output=True)
+        self._database = self.enter_context(contextlib.closing(sqlite3.connect(self.farm.home / "farm.db")))
+        return self
+
+    def scp(self, options, file, target):
+        subprocess.run(["scp", "-q", *options, file, f"{self.host}:{target}"], check=True)
+
+    def ssh(self, options, command):
+        return subprocess.run(["ssh", *options, self.host, command], check=True, stdout=subprocess.PIPE).stdout
+
+    def add_many(self, count):
+        """Boards that share the server, each with a folder of its own and no Python to take stock of."""
+        names = [f"board-{n}" for n in range(count)]
+        for name in names:
+            url = f"{self.board.url}{self.folder}/folders/{name}"
+            self.farm.client.add_board(name, url, key=self.board.key, python="none", labels={"kind": "many"})
+        return names
+
+    def await_stored(self, job_id, poll_seconds=0.002):
+        """Asks the database, since asking the server would slow it."""
+        query = "SELECT state FROM jobs WHERE id = ? AND finished_at IS NOT NULL"
+        while not (row := self._database.execute(query, [job_id]).fetchone()):
+            time.sleep(poll_seconds)
+        assert row[0] == "done", self.farm.client.job(job_id)
+
+
+def memory_mb(pid, key="VmHWM"):
+    """By default its peak."""
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return int(status[key].split()[0]) * 1024 / 1e6
+
+
+FARM_SCRIPT = Path(sys.executable).with_name("farm")

@@ -1,0 +1,21 @@
+"""One worker and 200 boards, whose repeats sleep for 5 s: how much of the boards' time goes to benchmarks."""
+
+from benchmarks.speed.bench import Bench, memory_mb
+from benchmarks.speed.figures import Figure, timed
+from tests.lab import models
+from tests.lab.farms import job_for
+
+
+def measure(folder, quick):
+    count, repeats, seconds = (3, 2, 0.5) if quick else (200, 40, 5)
+    model, backend = models.conv_onnx(folder / "m.onnx"), {"command": f"sleep {seconds}; echo inferfarm sample 1"}
+    job = job_for({"labels": {"kind": "many"}, "each": "board"}, model, backend=backend, measure={"repeats": repeats})
+    with Bench(folder) as bench:
+        bench.add_many(count)
+        took = timed(lambda: bench.await_stored(bench.farm.client.submit(job)["id"], poll_seconds=0.1))()
+        peak = memory_mb(bench.farm.process.pid)
+    what = f"{count} boards busy, from submitting {repeats} repeats each to the last result, logins and pushes included"
+    return [
+        Figure(what, 100 * repeats * seconds / took, "%", least=95),
+        Figure("peak memory of the worker, with the server in the same process", peak, "MB", 1000),
+    ]
