@@ -106,6 +106,8 @@ class Comparison(Document):
     reference: str
     pairs: list[Pair]
     suite: list[SuiteChange]
+    # BSPs with matching runs that were left out as older than a board's last two. Name them to compare them.
+    older_bsps: list[str] = []
 
 
 class ChangePoint(Document):
@@ -120,6 +122,8 @@ class CaseHistory(Document):
     case: str
     runs: list[Run]
     change_points: list[ChangePoint]
+    # Pass it as `before` for the runs before these.
+    next: int | None = None
 
 
 class Tuning(Document):

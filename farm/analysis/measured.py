@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -26,12 +26,40 @@ class Measured:
         values = [repeat[figure] for repeat in self.repeats]
         return [value for value in values if value] if all(values) else []
 
+    @property
+    def batch(self) -> int:
+        return batch_of(self.run.batch, self.run.job)
+
+    def counts(self, admitted: Collection[str]) -> bool:
+        return may_be_ranked(self.run, admitted)
+
     def typical(self, figure: Figure) -> float | None:
+        if figure == "p50_ms" and not self.repeats:
+            return self.run.typical_ms
         return float(np.exp(np.log(values).mean())) if (values := self.series(figure)) else None
 
 
+class Summarised(NamedTuple):
+    """A run that is done, by its stored typical time alone: enough for a comparison across batches."""
+
+    batch: int
+    verdict: str | None
+    typical_ms: float | None
+
+    def counts(self, admitted: Collection[str]) -> bool:
+        return self.verdict in RANKED_VERDICTS or self.verdict in admitted
+
+    def typical(self, figure: Figure) -> float | None:
+        return self.typical_ms if figure == "p50_ms" else None
+
+
 # The runs of a run's case and BSP in other batches: on its board only, or on any of its type.
-History = Callable[[Run, bool], Sequence[Measured]]
+History = Callable[[Run, bool], Sequence[Measured | Summarised]]
+
+
+def batch_of(batch_id: int | None, job_id: int | None) -> int:
+    """An import has no batch, so its job stands in."""
+    return batch_id or -(job_id or 0)
 
 
 def figures_of(reading: Reading) -> Figures:
@@ -58,9 +86,8 @@ def paired_ratios(baseline: Measured, candidate: Measured, figure: Figure) -> li
 
 
 def batch_values(
-    run: Measured, others: Sequence[Measured], figure: Figure, admitted: Collection[str] = ()
+    run: Measured, others: Sequence[Measured | Summarised], figure: Figure, admitted: Collection[str] = ()
 ) -> list[float]:
-    by_batch = {
-        each.run.batch or -(each.run.job or 0): each for each in [*others, run] if may_be_ranked(each.run, admitted)
-    }
+    runs: list[Measured | Summarised] = [*others, run]
+    by_batch = {each.batch: each for each in runs if each.counts(admitted)}
     return [value for each in by_batch.values() if (value := each.typical(figure))]

@@ -28,6 +28,15 @@ class CaseGroup:
         return [label for label, seen in fingerprints.items() if len(seen) > 1]
 
 
+def newest_in_each_place(runs: Iterable[Run]) -> list[Run]:
+    """Of each case, on each board and BSP, newest first. A skipped run replaces nothing."""
+    newest: dict[tuple[str | None, ...], Run] = {}
+    for run in sorted(runs, key=lambda run: -(run.id or 0)):
+        if run.state != "skipped":
+            newest.setdefault((run.case, run.board, run.bsp.label if run.bsp else None), run)
+    return list(newest.values())
+
+
 def side_by_side(runs: Iterable[Run]) -> list[CaseGroup]:
     cases = defaultdict(list)
     for run in runs:

@@ -7,14 +7,12 @@ from urllib.parse import quote, urlencode
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.analysis.measured import may_be_ranked
-from farm.answers.gating import judge_job
+from farm.answers.gating import judge_cells, own_gate
 from farm.documents import Document
 from farm.store.boards import bsp_changes, list_boards
 from farm.store.columns import utcnow
-from farm.store.measured import RunFilter
-from farm.store.overviews import latest_runs
-from farm.store.tables import JobRow
+from farm.store.overviews import doubted_runs
+from farm.store.tables import EventRow, JobRow
 
 RECENT = timedelta(days=14)
 JOBS_LOOKED_AT = 200
@@ -43,15 +41,15 @@ def needs_attention(session: Session) -> list[Attention]:
 
 def _regressions(session: Session, since: datetime) -> Iterator[Attention]:
     """Only each gate's newest job counts, so a fix clears it."""
-    jobs = session.scalars(
-        select(JobRow).where(JobRow.finished_at > since).order_by(JobRow.id.desc()).limit(JOBS_LOOKED_AT)
-    )
+    # The date is not in the query, which would then read every job whenever the lab has been quiet.
+    finished = select(JobRow).where(JobRow.finished_at.is_not(None)).order_by(JobRow.id.desc())
     newest: dict[tuple[str, str | None], JobRow] = {}
-    for job in jobs.all():
-        if "gate" in job.spec:
+    for job in session.scalars(finished.limit(JOBS_LOOKED_AT)).all():
+        if "gate" in job.spec and job.finished_at and job.finished_at > since:
             newest.setdefault((job.name, job.labels.get("branch")), job)
     for job in list(newest.values())[:MOST_OF_A_KIND]:
-        if cell := next((cell for cell in judge_job(session, job.id).cells if cell.outcome == "regression"), None):
+        cells = judge_cells(session, job, gate) if (gate := own_gate(job)) else []
+        if cell := next((cell for cell in cells if cell.outcome == "regression"), None):
             yield Attention(
                 kind="regression",
                 subject=f"{job.name}, job {job.id}",
@@ -77,7 +75,8 @@ def _sick_boards(session: Session) -> Iterator[Attention]:
 
 
 def _changed_bsps(session: Session, since: datetime) -> Iterator[Attention]:
-    for change in bsp_changes(session, limit=JOBS_LOOKED_AT):
+    times = select(EventRow.at).filter_by(kind="bsp").order_by(EventRow.id.desc()).limit(JOBS_LOOKED_AT)
+    for change in bsp_changes(session, limit=sum(at > since for at in session.scalars(times))):
         if change.before and change.at > since:
             labels = list(dict.fromkeys([change.before, change.after]))
             yield Attention(
@@ -94,20 +93,13 @@ def _changed_bsps(session: Session, since: datetime) -> Iterator[Attention]:
 
 def _untrusted(session: Session, since: datetime) -> Iterator[Attention]:
     """Only where no newer run has replaced it."""
-    for run in latest_runs(session, RunFilter()):
-        if (
-            not may_be_ranked(run)
-            and run.role == "asked"
-            and not run.imported_from
-            and run.finished_at
-            and run.finished_at > since
-        ):
-            finding = next(iter(run.findings), None)
-            yield Attention(
-                kind=run.verdict or run.state,
-                subject=f"{run.model.name} with {run.backend.name} on {run.board}",
-                detail=run.error.message if run.error else finding.message if finding else run.placement.evidence[-1],
-                next_step=finding.remedy if finding else f"Read its evidence, and run `farm board doctor {run.board}`.",
-                link=f"/runs/{run.id}",
-                at=run.finished_at,
-            )
+    for run in doubted_runs(session, since, MOST_OF_A_KIND):
+        finding = next(iter(run.findings), None)
+        yield Attention(
+            kind=run.verdict or run.state,
+            subject=f"{run.model.name} with {run.backend.name} on {run.board}",
+            detail=run.error.message if run.error else finding.message if finding else run.placement.evidence[-1],
+            next_step=finding.remedy if finding else f"Read its evidence, and run `farm board doctor {run.board}`.",
+            link=f"/runs/{run.id}",
+            at=run.finished_at,
+        )

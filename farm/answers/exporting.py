@@ -42,8 +42,8 @@ def export(session: Session, asked: ExportRequest) -> bytes:
 def _samples(session: Session, runs: pd.DataFrame) -> pd.DataFrame:
     rows = [
         (run_id, repeat, phase, number, ms)
-        for run_id in runs.get("id", [])
-        for repeat, reading in enumerate(timed_readings(session, int(run_id)), 1)
+        for run_id, readings in timed_readings(session, [int(run_id) for run_id in runs.get("id", [])])
+        for repeat, reading in enumerate(readings, 1)
         for phase, values in (("warmup", reading.warmup_ms), ("steady", reading.samples_ms))
         for number, ms in enumerate(values, 1)
     ]

@@ -7,13 +7,14 @@ from sqlalchemy.orm import Session
 from farm.analysis.cells import Cell, find_cells
 from farm.analysis.gate import Judge, overall
 from farm.analysis.intervals import detectable_change, looks
-from farm.analysis.measured import Measured, may_be_ranked, paired_ratios, share_a_batch
-from farm.answer_documents import Detectable, GateResult, Noise
+from farm.analysis.measured import may_be_ranked, paired_ratios, share_a_batch
+from farm.answer_documents import Detectable, GateCell, GateResult, Noise
 from farm.errors import BadInput, Conflict
 from farm.jobs.questions import Gate
 from farm.jobs.spec import Measure
 from farm.store.jobs import get_job, job_document
 from farm.store.measured import RunFilter, history_in, measured, measured_runs
+from farm.store.runs import run_document
 from farm.store.tables import JobRow, RunRow
 from farm.words import OPEN_STATES
 
@@ -36,16 +37,20 @@ def judge_job(session: Session, job_id: int, gate: Gate | None = None) -> GateRe
     gate = gate or own_gate(job)
     if gate is None:
         raise BadInput(f"Job {job_id} has no `gate`. Add one to its file, or give --baseline and --candidate.")
-    cells = [
-        _with_earlier_baseline(session, job, gate, cell) for cell in find_cells(gate, measured_runs(session, job_id))
-    ]
-    judge = job_judge(session, job, gate, cells)
-    judged = [judge.cell(cell, verify="verify" in job.spec) for cell in cells]
+    judged = judge_cells(session, job, gate)
     outcome = overall(cell.outcome for cell in judged)
     if outcome == "pass" and job.cancelled_at:
         # What was cancelled is missing, and has no cell to say so.
         outcome = "inconclusive"
     return GateResult(outcome=outcome, job=job_document(session, job_id), cells=judged)
+
+
+def judge_cells(session: Session, job: JobRow, gate: Gate) -> list[GateCell]:
+    cells = [
+        _with_earlier_baseline(session, job, gate, cell) for cell in find_cells(gate, measured_runs(session, job.id))
+    ]
+    judge = job_judge(session, job, gate, cells)
+    return [judge.cell(cell, verify="verify" in job.spec) for cell in cells]
 
 
 def board_noise(session: Session, job_id: int) -> Noise:
@@ -80,5 +85,4 @@ def _with_earlier_baseline(session: Session, job: JobRow, gate: Gate, cell: Cell
     query = RunFilter(case=[str(run.case)], bsp=[str(gate.baseline.bsp)]).query()
     rows = session.scalars(query.where(RunRow.state == "done", RunRow.job_id < job.id).limit(100)).all()
     row = min(rows, key=lambda row: row.board is None or row.board.name != run.board, default=None)
-    earlier: Measured | None = measured(session, row) if row else None
-    return Cell(earlier, cell.candidate)
+    return Cell(measured(session, [run_document(row)])[0] if row else None, cell.candidate)

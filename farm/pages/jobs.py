@@ -1,6 +1,6 @@
 """Jobs and their runs."""
 
-from flask import Response, redirect, request
+from flask import Response, redirect
 from flask.typing import ResponseReturnValue
 
 from farm import submission
@@ -12,9 +12,9 @@ from farm.documents import Run
 from farm.errors import BadInput
 from farm.jobs.spec import parse_job
 from farm.pages.login import signed_in
-from farm.pages.responses import blueprint, page_of, respond, rows_table, runs_table
+from farm.pages.responses import blueprint, given, page_of, respond, rows_table, runs_table
 from farm.schema import validate
-from farm.store import jobs
+from farm.store import job_list, jobs
 from farm.store.events import job_events
 from farm.store.runs import run_detail
 from farm.words import OPEN_STATES
@@ -26,9 +26,9 @@ MOST_OPERATORS = 500
 
 @routes.get("/jobs")
 def list_jobs() -> ResponseReturnValue:
-    query = validate(JobQuery, {name: value for name, value in request.args.items() if value})
+    query = validate(JobQuery, given())
     with controller().database.read() as session:
-        page = jobs.list_jobs(session, query.limit, query.before, query.state, query.search)
+        page = job_list.list_jobs(session, query.limit, query.before, query.state, query.search)
     return respond("jobs.html", page, lambda: rows_table(page.jobs), page=page, query=query)
 
 
@@ -38,7 +38,7 @@ def show_job(job_id: int) -> ResponseReturnValue:
         job, row = jobs.job_document(session, job_id), jobs.get_job(session, job_id)
         ended = job.state not in OPEN_STATES
         gate = gating.judge_job(session, job_id) if ended and gating.own_gate(row) else None
-        searches = tuning.tuning_of(session, job_id).searches if ended and _has_a_sweep(job.runs) else []
+        searches = tuning.best_settings(session, job_id) if ended and _has_a_sweep(job.runs) else []
         events = job_events(session, job_id)
     return respond(
         "job.html",

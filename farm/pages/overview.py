@@ -6,15 +6,15 @@ from flask.typing import ResponseReturnValue
 
 from farm.answers.attention import needs_attention
 from farm.api.access import controller
-from farm.documents import Run
-from farm.pages.responses import blueprint, chosen, page_of, paged, respond, rows_table, runs_table
+from farm.pages.responses import ROWS_PER_PAGE, blueprint, chosen, page_of, paged, respond, rows_table, runs_table
 from farm.schema import validate
-from farm.store import jobs, overviews
+from farm.store import job_list, jobs, overviews
 from farm.store.boards import list_boards
 from farm.store.measured import RunFilter
 
 routes = blueprint("overview")
 JOBS_SHOWN = 10
+CELLS_PER_PAGE = 500
 
 
 @routes.get("/")
@@ -22,10 +22,10 @@ def home() -> ResponseReturnValue:
     with controller().database.read() as session:
         attention, boards = needs_attention(session), list_boards(session)
         open_jobs = (
-            job for state in ("running", "queued") for job in jobs.list_jobs(session, JOBS_SHOWN, state=state).jobs
+            job for state in ("running", "queued") for job in job_list.list_jobs(session, JOBS_SHOWN, state=state).jobs
         )
         queue = [jobs.job_document(session, job.id or 0) for job in open_jobs]
-        recent = jobs.list_jobs(session, JOBS_SHOWN).jobs
+        recent = job_list.list_jobs(session, JOBS_SHOWN).jobs
     data = {"attention": attention, "queue": queue}
     return respond("home.html", data, lambda: rows_table(attention), **data, boards=boards, recent=recent)
 
@@ -33,22 +33,20 @@ def home() -> ResponseReturnValue:
 @routes.get("/matrix")
 def matrix() -> ResponseReturnValue:
     only = validate(RunFilter, chosen("model", "backend", "board", "bsp"))
-    cells: dict[tuple[tuple[str, str], tuple[str, str]], Run] = {}
     with controller().database.read() as session:
-        options = overviews.choices(session)
-        for board_type, run in overviews.matrix_runs(session, only):
-            row, column = (
-                (run.model.name or "unknown", run.backend.name or ""),
-                (board_type, run.bsp.label if run.bsp else ""),
-            )
-            cells.setdefault((row, column), run)
-    rows, columns = page_of(sorted({row for row, _ in cells})), sorted({column for _, column in cells})
-    runs = [run for (row, _), run in cells.items() if row in rows.items]
+        options, window = overviews.choices(session), overviews.recent_bsps(session, only)
+        found = overviews.matrix_cells(session, window)
+        columns = sorted({cell.column for cell in found})
+        fitting = max(1, min(ROWS_PER_PAGE, CELLS_PER_PAGE // max(1, len(columns))))
+        rows = page_of(sorted({cell.row for cell in found}), fitting)
+        shown = [cell for cell in found if cell.row in rows.items]
+        runs = overviews.runs_by_id(session, [cell.run_id for cell in shown])
     return respond(
         "matrix.html",
         {"runs": runs},
         lambda: runs_table(runs),
-        cells=cells,
+        cells={(cell.row, cell.column): run for cell, run in zip(shown, runs, strict=True)},
+        window=window,
         rows=rows,
         columns=columns,
         options=options,

@@ -51,13 +51,20 @@ def rows_table(rows: Any) -> pd.DataFrame:
     )
 
 
+def given() -> dict[str, str]:
+    """A form sends its empty fields too."""
+    return {name: value for name, value in request.args.items() if value}
+
+
 def chosen(*names: str) -> dict[str, list[str] | None]:
     return {name: list(filter(None, request.args.getlist(name))) or None for name in names}
 
 
 def this_page(**changes: object) -> str:
     """The present address, with some of its parameters changed."""
-    arguments = request.args.to_dict(flat=False) | {name: [value] for name, value in changes.items()}
+    arguments = request.args.to_dict(flat=False) | {
+        name: value if isinstance(value, list) else [value] for name, value in changes.items()
+    }
     return "?" + urlencode(
         [(name, value) for name, values in arguments.items() for value in values if value is not None]
     )

@@ -4,11 +4,12 @@ from sqlalchemy.orm import Session
 from farm.documents import BspDocument
 from farm.errors import NotFound
 from farm.store.boards import list_boards
-from farm.store.tables import BspRow
+from farm.store.tables import BoardRow, BspRow
 
 
 def list_bsps(session: Session) -> list[BspDocument]:
-    return [_document(session, row) for row in session.scalars(select(BspRow).order_by(BspRow.label, BspRow.id))]
+    boards = list_boards(session)
+    return [_document(row, boards) for row in session.scalars(select(BspRow).order_by(BspRow.label, BspRow.id))]
 
 
 def label_bsp(session: Session, which: str, label: str) -> BspDocument:
@@ -19,9 +20,9 @@ def label_bsp(session: Session, which: str, label: str) -> BspDocument:
         problem = "matches several fingerprints" if found else "is neither a board nor a fingerprint"
         raise NotFound(f"{which!r} {problem}. See `farm bsp list`.")
     found[0].label = label
-    return _document(session, found[0])
+    return _document(found[0], list_boards(session))
 
 
-def _document(session: Session, row: BspRow) -> BspDocument:
-    boards = [board.name for board in list_boards(session) if board.bsp_id == row.id]
-    return BspDocument(label=row.label, fingerprint=row.fingerprint, facts=row.facts, boards=boards)
+def _document(row: BspRow, boards: list[BoardRow]) -> BspDocument:
+    names = [board.name for board in boards if board.bsp_id == row.id]
+    return BspDocument(label=row.label, fingerprint=row.fingerprint, facts=row.facts, boards=names)

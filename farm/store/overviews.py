@@ -1,69 +1,182 @@
-"""The newest runs of things, for views that cover the whole lab."""
+"""The newest runs of things, for views that cover the whole lab. All of them read `newest`, and none the history."""
 
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import datetime
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Select, func, or_, select
+from sqlalchemy.orm import Session, aliased
 
 from farm.documents import Run
 from farm.limits import COMPARED_RUNS, PAGE_SIZE
 from farm.store.measured import RunFilter
+from farm.store.newest import NewestRow
 from farm.store.runs import run_document
 from farm.store.tables import BoardRow, BspRow, RunRow
 
-# A gate's second measurement of its baseline is not the newest of anything.
-PLACED = RunRow.bsp_id.is_not(None) & (RunRow.role != "baseline")
-MEASURED = RunRow.state.in_(("done", "failed")) & PLACED
+BSPS_PER_BOARD = 2
+NEWEST = func.max(NewestRow.run_id)
+FINISHED = NewestRow.level.in_(("measured", "skipped"))
+CELLS = NewestRow.level.in_(("cell", "skipped cell"))
+ON_BOARD, ON_BSP = BoardRow.id == NewestRow.board_id, BspRow.id == NewestRow.bsp_id
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of the lab's past that a view covers."""
+
+    conditions: Sequence[ColumnElement[bool]]
+    # Labels, most recently measured first: of the BSPs with a matching run, and of those left out on some board.
+    bsps: Sequence[str] = ()
+    older_bsps: Sequence[str] = ()
+    # Pass it as `before` for the cases that did not fit.
+    next: int | None = None
+
+
+@dataclass(frozen=True)
+class MatrixCell:
+    row: tuple[str, str]
+    column: tuple[str, str]
+    run_id: int
 
 
 def choices(session: Session) -> dict[str, list[str]]:
     """What a filter can be set to, most recently measured first."""
-    columns = {"model": RunRow.model_name, "backend": RunRow.backend_name, "board": BoardRow.name, "bsp": BspRow.label}
-    base = RunFilter().query().where(MEASURED).order_by(None)
+    names = select(NewestRow).where(NewestRow.level == "names")
+    places = select(NewestRow).where(NewestRow.level == "place")
+    sources = {
+        "model": (names, NewestRow.model_name),
+        "backend": (names, NewestRow.backend_name),
+        "board": (places.join(BoardRow, ON_BOARD), BoardRow.name),
+        "bsp": (places.join(BspRow, ON_BSP), BspRow.label),
+    }
     return {
         name: list(
-            session.scalars(
-                base.with_only_columns(column).group_by(column).order_by(func.max(RunRow.id).desc()).limit(PAGE_SIZE)
-            )
+            session.scalars(query.with_only_columns(column).group_by(column).order_by(NEWEST.desc()).limit(PAGE_SIZE))
         )
-        for name, column in columns.items()
+        for name, (query, column) in sources.items()
     }
 
 
-def latest_runs(session: Session, only: RunFilter) -> list[Run]:
-    """Of each case, on each board and BSP."""
-    return _documents(_newest(session, only, [RunRow.case, RunRow.board_id, BspRow.label]))
+def recent_bsps(session: Session, only: RunFilter, also: str | None = None) -> Window:
+    """The BSPs that the filter names; or else each board's last two with a matching run, and the label `also`."""
+    conditions = _conditions(only)
+    if only.bsp:
+        return Window(conditions)
+    level = FINISHED if only.case else CELLS if only.model or only.backend else NewestRow.level == "place"
+    place = (NewestRow.board_id, NewestRow.bsp_id)
+    found = select(*place, NEWEST.label("run_id")).where(level, *conditions).group_by(*place).subquery()
+    query = select(found.c.board_id, BspRow.id, BspRow.label).join(BspRow, BspRow.id == found.c.bsp_id)
+    labels: defaultdict[int, list[str]] = defaultdict(list)
+    kept: defaultdict[int, list[int]] = defaultdict(list)
+    seen, older = [], []
+    for board_id, bsp_id, label in session.execute(query.order_by(found.c.run_id.desc())):
+        seen.append(label)
+        if label not in labels[board_id]:
+            labels[board_id].append(label)
+        if label == also or label in labels[board_id][:BSPS_PER_BOARD]:
+            kept[bsp_id].append(board_id)
+        else:
+            older.append(label)
+    if older:
+        places = ((NewestRow.bsp_id == bsp) & NewestRow.board_id.in_(boards) for bsp, boards in kept.items())
+        # The first is implied, but it is the one that an index serves.
+        conditions += [NewestRow.bsp_id.in_(kept), or_(*places)]
+    return Window(conditions, list(dict.fromkeys(seen)), list(dict.fromkeys(older)))
+
+
+def recent_cases(session: Session, window: Window, most_runs: int, before: int | None = None) -> Window:
+    """Whole cases, most recently measured first: one, and as many more as fit in `most_runs`."""
+    query = select(NewestRow.case, NEWEST, func.count()).where(FINISHED, *window.conditions).group_by(NewestRow.case)
+    query = query.having(before > NEWEST) if before else query
+    found = session.execute(query.order_by(NEWEST.desc()).limit(most_runs + 1)).all()
+    totals = itertools.accumulate(count for _, _, count in found)
+    fitting = found[: max(1, sum(total <= most_runs for total in totals))]
+    conditions = [*window.conditions, NewestRow.case.in_([case for case, _, _ in fitting])]
+    return replace(window, conditions=conditions, next=fitting[-1][1] if len(found) > len(fitting) else None)
+
+
+def finished_runs(session: Session, window: Window, to_pair_places: bool = False) -> list[Run]:
+    """The newest measured and the newest skipped run of each thing, in the order in which the things first ran.
+
+    With `to_pair_places`, if there are several places, a case's only run is left out unless it is its place's first.
+    """
+    query = select(NewestRow.first_run_id, NewestRow.run_id, NewestRow.case, NewestRow.board_id, BspRow.label)
+    found = session.execute(
+        query.join(BspRow, ON_BSP).where(FINISHED, *window.conditions).order_by("first_run_id")
+    ).all()
+    firsts = {(board_id, label): run_id for _, run_id, _, board_id, label in reversed(found)}
+    if to_pair_places and len(firsts) > 1:
+        runs_of, kept = Counter(case for _, _, case, _, _ in found), set(firsts.values())
+        ids = [run_id for _, run_id, case, _, _ in found if runs_of[case] > 1 or run_id in kept]
+    else:
+        ids = [run_id for _, run_id, *_ in found]
+    newest = set(sorted(ids)[-COMPARED_RUNS:])
+    return runs_by_id(session, [run_id for run_id in ids if run_id in newest])
 
 
 def latest_of_each_case(session: Session, only: RunFilter, offset: int, count: int) -> list[Run]:
-    return _documents(_newest(session, only, [RunRow.case], offset, count))
+    if conditions := _conditions(only):
+        level = "measured" if only.board or only.bsp else "named case"
+        query = select(NEWEST).where(NewestRow.level == level, *conditions).group_by(NewestRow.case)
+        return _page(session, query.order_by(NEWEST.desc()), offset, count)
+    return _page(
+        session, select(NewestRow.run_id).filter_by(level="case").order_by(NewestRow.run_id.desc()), offset, count
+    )
 
 
 def latest_of_each_model(session: Session, offset: int, count: int) -> list[Run]:
-    return _documents(_newest(session, RunFilter(), [RunRow.model_name], offset, count))
+    query = select(NEWEST).where(NewestRow.level == "names").group_by(NewestRow.model_name)
+    return _page(session, query.order_by(NEWEST.desc()), offset, count)
 
 
-def matrix_runs(session: Session, only: RunFilter) -> list[tuple[str, Run]]:
-    """With their boards' types. A run that a board could not make counts, as that is what the matrix is about."""
-    keys = [RunRow.model_name, RunRow.backend_name, BoardRow.type, BspRow.label]
-    ran = _newest(session, only, keys)
-    skipped = _newest(session, only, keys, where=(RunRow.state == "skipped") & PLACED)
-    return [(row.board.type, run_document(row)) for row in [*ran, *skipped] if row.board]
+def matrix_cells(session: Session, window: Window) -> list[MatrixCell]:
+    """Newest first. A run that a board could not make fills a cell that has no other, as the matrix is about that."""
+    keys = (NewestRow.model_name, NewestRow.backend_name, BoardRow.type, BspRow.label)
+    query = select(*keys, NEWEST).join(BoardRow, ON_BOARD).join(BspRow, ON_BSP).where(CELLS, *window.conditions)
+    cells: dict[tuple[str, ...], MatrixCell] = {}
+    for model, backend, board_type, bsp, run_id in session.execute(
+        query.group_by(NewestRow.level, *keys).order_by(NewestRow.level == "skipped cell", NEWEST.desc())
+    ):
+        cells.setdefault((model, backend, board_type, bsp), MatrixCell((model, backend), (board_type, bsp), run_id))
+    return list(cells.values())
 
 
-def _newest(
-    session: Session,
-    only: RunFilter,
-    keys: list[Any],
-    offset: int = 0,
-    count: int = COMPARED_RUNS,
-    where: Any = MEASURED,
-) -> Sequence[RunRow]:
-    ids = only.query().where(where).with_only_columns(func.max(RunRow.id)).order_by(None).group_by(*keys)
-    query = select(RunRow).where(RunRow.id.in_(ids.correlate(None))).order_by(RunRow.id.desc())
-    return session.scalars(query.offset(offset).limit(count)).all()
+def doubted_runs(session: Session, since: datetime, count: int) -> list[Run]:
+    """Those that may not be ranked, and are still the newest of their case, board and BSP."""
+    later, later_bsp = aliased(NewestRow), aliased(BspRow)
+    replaced = select(later).join(later_bsp, later_bsp.id == later.bsp_id)
+    replaced = replaced.where(
+        later.level == "measured",
+        later.case == NewestRow.case,
+        later.board_id == NewestRow.board_id,
+        later.run_id > NewestRow.run_id,
+        later_bsp.label == BspRow.label,
+    )
+    query = select(NewestRow.run_id).join(BspRow, ON_BSP)
+    ids = session.scalars(query.where(NewestRow.level == "measured", NewestRow.doubted_at > since, ~replaced.exists()))
+    return runs_by_id(session, sorted(ids, reverse=True)[:count])
 
 
-def _documents(rows: Sequence[RunRow]) -> list[Run]:
-    return [run_document(row) for row in rows]
+def runs_by_id(session: Session, ids: Sequence[int]) -> list[Run]:
+    rows = {row.id: row for row in session.scalars(select(RunRow).where(RunRow.id.in_(ids)))}
+    return [run_document(rows[run_id]) for run_id in ids]
+
+
+def _page(session: Session, ids: Select[int], offset: int, count: int) -> list[Run]:
+    return runs_by_id(session, session.scalars(ids.offset(offset).limit(count)).all())
+
+
+def _conditions(only: RunFilter) -> list[ColumnElement[bool]]:
+    assert only.job is None
+    named = ((NewestRow.model_name, only.model), (NewestRow.backend_name, only.backend), (NewestRow.case, only.case))
+    conditions: list[ColumnElement[bool]] = [column.in_(values) for column, values in named if values]
+    if only.board:
+        conditions.append(
+            NewestRow.board_id.in_(select(BoardRow.id).where(BoardRow.name.in_(only.board)).correlate(None))
+        )
+    if only.bsp:
+        conditions.append(NewestRow.bsp_id.in_(select(BspRow.id).where(BspRow.label.in_(only.bsp)).correlate(None)))
+    return conditions

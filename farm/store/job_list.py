@@ -1,0 +1,48 @@
+"""Listing and searching jobs."""
+
+import json
+
+from sqlalchemy import Text, cast, column, select, table
+from sqlalchemy.orm import Session
+
+from farm.documents import JobHeading, JobList
+from farm.store.tables import JobRow, TokenRow
+
+# An index of the trigrams of names and labels: a virtual table on SQLite, and a GIN index on PostgreSQL.
+SEARCH_INDEX = "job_search"
+INDEX = table(SEARCH_INDEX, column("rowid"), column(SEARCH_INDEX))
+TRIGRAM = 3
+COMMON = 200
+HEADING = [getattr(JobRow, name) for name in JobHeading.model_fields if name in JobRow.__table__.c]
+
+
+def list_jobs(
+    session: Session, limit: int, before: int | None = None, state: str | None = None, search: str | None = None
+) -> JobList:
+    query = select(*HEADING, TokenRow.name.label("submitter")).outerjoin(JobRow.token)
+    query = query.where(JobRow.state == state) if state else query
+    order = JobRow.__table__.c.id
+    if search:
+        # Labels are stored as JSON.
+        escaped = json.dumps(search)[1:-1]
+        matches = INDEX.c[SEARCH_INDEX].match(f"name: {_phrase(search)} OR labels: {_phrase(escaped)}")
+        indexed = session.get_bind().dialect.name == "sqlite" and len(search) >= TRIGRAM
+        # SQLite cannot tell that a state narrows the jobs more than a common word does.
+        if indexed and not (state and session.scalar(select(INDEX.c.rowid).where(matches).offset(COMMON).limit(1))):
+            query, order = query.join(INDEX, INDEX.c.rowid == JobRow.id).where(matches), INDEX.c.rowid
+        else:
+            labelled = cast(JobRow.labels, Text).icontains(escaped, autoescape=True)
+            query = query.where(JobRow.name.icontains(search, autoescape=True) | labelled)
+    query = query.where(order < before) if before else query
+    rows = session.execute(query.order_by(order.desc()).limit(limit + 1)).mappings().all()
+    jobs = [JobHeading.model_validate(dict(row)) for row in rows[:limit]]
+    return JobList(jobs=jobs, next=jobs[-1].id if rows[limit:] else None)
+
+
+def is_declared(name: str | None, *_: object) -> bool:
+    """Alembic's `include_name`. The search index is written in SQL, so the tables' metadata lacks it."""
+    return not (name or "").startswith(SEARCH_INDEX)
+
+
+def _phrase(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'

@@ -1,0 +1,102 @@
+"""Which run is the newest of each thing, so that a view of the whole lab reads no history."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, case, event
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from farm.store.tables import EventRow, RunRow, Table
+from farm.words import RANKED_VERDICTS, Json
+
+BLANK = {"model_name": "", "backend_name": "", "case": "", "board_id": 0, "bsp_id": 0}
+# What each level tells apart. Its other columns are blank.
+LEVELS = {
+    "measured": tuple(BLANK),
+    "skipped": tuple(BLANK),
+    "cell": ("model_name", "backend_name", "board_id", "bsp_id"),
+    "skipped cell": ("model_name", "backend_name", "board_id", "bsp_id"),
+    "named case": ("model_name", "backend_name", "case"),
+    "case": ("case",),
+    "names": ("model_name", "backend_name"),
+    "place": ("board_id", "bsp_id"),
+}
+MEASURED = ("measured", "cell", "named case", "case", "names", "place")
+LEVELS_OF_STATE = {"done": MEASURED, "failed": MEASURED, "skipped": ("skipped", "skipped cell", "place")}
+KEY = ("level", *BLANK)
+
+
+class NewestRow(Table):
+    """It holds ids and no labels or types, so relabelling a BSP changes nothing here."""
+
+    __tablename__ = "newest"
+    __table_args__ = (
+        Index(None, "level", "run_id"),
+        Index(None, "level", "doubted_at"),
+        Index("ix_newest_by_board", "level", "board_id", "case"),
+        Index("ix_newest_by_bsp", "level", "bsp_id", "board_id"),
+        {"sqlite_with_rowid": False},
+    )
+    level: Mapped[str] = mapped_column(primary_key=True)
+    model_name: Mapped[str] = mapped_column(primary_key=True)
+    backend_name: Mapped[str] = mapped_column(primary_key=True)
+    case: Mapped[str] = mapped_column(primary_key=True)
+    board_id: Mapped[int] = mapped_column(primary_key=True)
+    bsp_id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"))
+    first_run_id: Mapped[int]
+    # When the run ended, if a job asked for it and it may not be ranked.
+    doubted_at: Mapped[datetime | None]
+
+
+Index(None, RunRow.case, RunRow.bsp_id, RunRow.board_id, RunRow.id)
+Index(None, EventRow.kind, EventRow.id)
+
+
+def remember(session: Session, runs: Iterable[RunRow]) -> None:
+    """Runs may come in any order, and more than once."""
+    rows: dict[tuple[Any, ...], Json] = {}
+    for run in sorted(runs, key=lambda run: run.id):
+        for level in _levels(run):
+            key = {"level": level} | BLANK | {name: getattr(run, name) for name in LEVELS[level]}
+            row = rows.setdefault(tuple(key.values()), key | {"first_run_id": run.id})
+            row |= {"run_id": run.id, "doubted_at": run.finished_at if level == "measured" and _doubted(run) else None}
+    if rows:
+        # These are the last locks that a transaction takes, and always in this order, so they cannot deadlock.
+        session.connection().execute(UPSERTS[session.get_bind().dialect.name], [rows[key] for key in sorted(rows)])
+
+
+def _levels(run: RunRow) -> tuple[str, ...]:
+    # A gate's second measurement of its baseline is not the newest of anything.
+    placed = run.board_id and run.bsp_id and run.role != "baseline"
+    return LEVELS_OF_STATE.get(run.state, ()) if placed else ()
+
+
+def _doubted(run: RunRow) -> bool:
+    ranked = run.state == "done" and run.verdict in RANKED_VERDICTS and (run.numbers or {}).get("typical_ms")
+    return not ranked and run.role == "asked" and not run.heading.get("imported_from")
+
+
+def _upsert(insert: sqlite.Insert | postgresql.Insert) -> sqlite.Insert | postgresql.Insert:
+    old, new = NewestRow.__table__.c, insert.excluded
+    changes = {name: case((new.run_id >= old.run_id, new[name]), else_=old[name]) for name in ("run_id", "doubted_at")}
+    changes["first_run_id"] = case((new.first_run_id < old.first_run_id, new.first_run_id), else_=old.first_run_id)
+    return insert.on_conflict_do_update(index_elements=KEY, set_=changes)
+
+
+UPSERTS = {"sqlite": _upsert(sqlite.insert(NewestRow)), "postgresql": _upsert(postgresql.insert(NewestRow))}
+
+
+@event.listens_for(RunRow, "after_insert")
+@event.listens_for(RunRow, "after_update")
+def _note_an_ended_run(_mapper: object, _connection: object, run: RunRow) -> None:
+    if _levels(run) and (session := Session.object_session(run)):
+        session.info.setdefault("ended_runs", set()).add(run)
+
+
+@event.listens_for(Session, "before_commit")
+def _remember_ended_runs(session: Session) -> None:
+    session.flush()
+    remember(session, session.info.pop("ended_runs", ()))
