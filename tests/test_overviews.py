@@ -27,13 +27,15 @@ from farm.store.batches import end_run
 from farm.store.bsps import label_bsp
 from farm.store.columns import utcnow
 from farm.store.imports import Import, add_import
-from farm.store.job_list import list_jobs
+from farm.store.job_list import list_jobs, queue_entry
+from farm.store.jobs import job_document
 from farm.store.measured import BATCHES_OF_HISTORY, RunFilter, history_in, measured, summarised_history
 from farm.store.progress import finish_run
 from farm.store.runs import run_document
 from farm.store.tables import BoardRow, BspRow, JobRow, RepeatRow, RunRow
 from farm.store.tokens import create_token
-from tests.lab.planning import CATALOGUE, store_boards
+from tests.lab.farms import job_for
+from tests.lab.planning import CATALOGUE, store_boards, store_job
 from tests.test_logs import CPU, NPU
 
 TYPES = {"a": "imx8mp", "b": "imx8mp", "c": "ampere"}
@@ -262,6 +264,27 @@ def test_searching_jobs(database, monkeypatch, common):
             found = first.jobs + (list_jobs(session, 100, first.next, state, search).jobs if first.next else [])
             matches = [job for job in jobs if search.lower() in f"{job.name}\n{job.labels.get('commit', '')}".lower()]
             assert found == [job for job in matches if state in (None, job.state)], search
+
+
+def test_a_case_under_several_names_is_listed_once(lab):
+    with lab.write() as session:
+        for model, case in zip("vwxyz", "abccc", strict=True):
+            run = add_run(session, "a", "r1", model)
+            run.case = case
+            end(session, run)
+    with lab.read() as session:
+        assert [run.id for run in overviews.latest_of_each_case(session, RunFilter(backend="cpu"), 0, 2)] == [5, 2]
+
+
+def test_a_queue_entry_agrees_with_its_job(lab, conv):
+    job_id = store_job(lab, job_for(["a", "b", "c"], conv, measure={"repeats": 4}))
+    with lab.write() as session:
+        ended, started, _ = session.scalars(select(RunRow))
+        end_run(ended, "cancelled")
+        started.repeats_done = 1
+    with lab.read() as session:
+        entry, job = queue_entry(session, list_jobs(session, 1).jobs[0]), job_document(session, job_id)
+    assert (entry.progress, entry.progress.repeats_total, entry.waiting) == (job.progress, 8, [job.waiting[0]])
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from tests.lab import services
 from tests.lab.planning import store_job
 
 MOST_RATIO, MOST_P95_MS = 2, 300
-QUEUED_JOBS = 3
+QUEUED_JOBS = 10
 
 
 @dataclass(frozen=True)

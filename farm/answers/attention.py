@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from urllib.parse import quote, urlencode
 
-from sqlalchemy import select
+from sqlalchemy import Text, cast, select
 from sqlalchemy.orm import Session
 
 from farm.answers.gating import judge_cells, own_gate
@@ -42,9 +42,11 @@ def needs_attention(session: Session) -> list[Attention]:
 def _regressions(session: Session, since: datetime) -> Iterator[Attention]:
     """Only each gate's newest job counts, so a fix clears it."""
     # The date is not in the query, which would then read every job whenever the lab has been quiet.
-    finished = select(JobRow).where(JobRow.finished_at.is_not(None)).order_by(JobRow.id.desc())
+    finished = select(JobRow.id).where(JobRow.finished_at.is_not(None)).order_by(JobRow.id.desc())
+    ids = session.scalars(finished.limit(JOBS_LOOKED_AT)).all()
+    maybe_gated = select(JobRow).where(JobRow.id.in_(ids), cast(JobRow.spec, Text).contains('"gate"'))
     newest: dict[tuple[str, str | None], JobRow] = {}
-    for job in session.scalars(finished.limit(JOBS_LOOKED_AT)).all():
+    for job in session.scalars(maybe_gated.order_by(JobRow.id.desc())).all():
         if "gate" in job.spec and job.finished_at and job.finished_at > since:
             newest.setdefault((job.name, job.labels.get("branch")), job)
     for job in list(newest.values())[:MOST_OF_A_KIND]:

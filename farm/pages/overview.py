@@ -2,6 +2,7 @@
 
 import functools
 
+from flask import request
 from flask.typing import ResponseReturnValue
 
 from farm.answers.attention import needs_attention
@@ -24,7 +25,10 @@ def home() -> ResponseReturnValue:
         open_jobs = (
             job for state in ("running", "queued") for job in job_list.list_jobs(session, JOBS_SHOWN, state=state).jobs
         )
-        queue = [jobs.job_document(session, job.id or 0) for job in open_jobs]
+        if request.args.get("format") == "json":
+            queue = [jobs.job_document(session, job.id or 0) for job in open_jobs]
+        else:
+            queue = [job_list.queue_entry(session, job) for job in open_jobs]
         recent = job_list.list_jobs(session, JOBS_SHOWN).jobs
     data = {"attention": attention, "queue": queue}
     return respond("home.html", data, lambda: rows_table(attention), **data, boards=boards, recent=recent)

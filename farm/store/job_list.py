@@ -1,12 +1,15 @@
 """Listing and searching jobs."""
 
+import itertools
 import json
 
-from sqlalchemy import Text, cast, column, select, table
+from sqlalchemy import Text, case, cast, column, func, select, table
 from sqlalchemy.orm import Session
 
-from farm.documents import JobHeading, JobList
-from farm.store.tables import JobRow, TokenRow
+from farm.documents import Job, JobHeading, JobList, Progress
+from farm.store.jobs import _waiting, get_job
+from farm.store.tables import JobRow, RunRow, TokenRow
+from farm.words import OPEN_STATES
 
 # An index of the trigrams of names and labels: a virtual table on SQLite, and a GIN index on PostgreSQL.
 SEARCH_INDEX = "job_search"
@@ -37,6 +40,19 @@ def list_jobs(
     rows = session.execute(query.order_by(order.desc()).limit(limit + 1)).mappings().all()
     jobs = [JobHeading.model_validate(dict(row)) for row in rows[:limit]]
     return JobList(jobs=jobs, next=jobs[-1].id if rows[limit:] else None)
+
+
+def queue_entry(session: Session, heading: JobHeading) -> Job:
+    """An open job with its progress and the first reason why it waits, but not its runs."""
+    ahead = RunRow.state.in_(OPEN_STATES) & (RunRow.repeats_wanted > RunRow.repeats_done)
+    sums = select(
+        func.sum(RunRow.repeats_done), func.sum(case((ahead, RunRow.repeats_wanted), else_=RunRow.repeats_done))
+    )
+    done, total = session.execute(sums.where(RunRow.job_id == heading.id)).one()
+    waiting = itertools.islice(_waiting(session, get_job(session, heading.id or 0)), 1)
+    return Job(
+        **dict(heading), progress=Progress(repeats_done=done or 0, repeats_total=total or 0), waiting=list(waiting)
+    )
 
 
 def is_declared(name: str | None, *_: object) -> bool:

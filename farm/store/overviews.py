@@ -118,13 +118,25 @@ def finished_runs(session: Session, window: Window, to_pair_places: bool = False
 
 
 def latest_of_each_case(session: Session, only: RunFilter, offset: int, count: int) -> list[Run]:
-    if conditions := _conditions(only):
-        level = "measured" if only.board or only.bsp else "named case"
-        query = select(NEWEST).where(NewestRow.level == level, *conditions).group_by(NewestRow.case)
+    conditions = _conditions(only)
+    if only.board or only.bsp:
+        query = select(NEWEST).where(NewestRow.level == "measured", *conditions).group_by(NewestRow.case)
         return _page(session, query.order_by(NEWEST.desc()), offset, count)
-    return _page(
-        session, select(NewestRow.run_id).filter_by(level="case").order_by(NewestRow.run_id.desc()), offset, count
-    )
+    if not conditions:
+        return _page(
+            session, select(NewestRow.run_id).filter_by(level="case").order_by(NewestRow.run_id.desc()), offset, count
+        )
+    level = NewestRow.level == "named case"
+    newest_first = select(NewestRow.case, NewestRow.run_id).where(level, *conditions).order_by(NewestRow.run_id.desc())
+    # A case comes once for each name that it has had. Grouping in SQL would read every case.
+    limit = offset + count
+    while True:
+        rows, firsts = session.execute(newest_first.limit(limit)).all(), dict[str, int]()
+        for case, run_id in rows:
+            firsts.setdefault(case, run_id)
+        if len(firsts) >= offset + count or len(rows) < limit:
+            return runs_by_id(session, list(firsts.values())[offset : offset + count])
+        limit *= 2
 
 
 def latest_of_each_model(session: Session, offset: int, count: int) -> list[Run]:
