@@ -2,7 +2,7 @@
 
     python -m benchmarks.chaos [--jobs 1000] [--boards 20] [--workers 3] [--faults 140] [--seed 1]
 
-The seed fixes the jobs, and the faults with their targets. Where in its work a fault catches the farm is left to chance.
+The seed fixes the jobs, and the faults with their targets. Where in its work a fault catches the farm is chance.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """The Flask application: the API and the pages."""
 
+import gc
 from datetime import timedelta
 
 from apiflask import APIFlask
@@ -84,4 +85,6 @@ def create_app(controller: Controller) -> APIFlask:
         response.headers.update(SECURITY_HEADERS)
         return response
 
+    # Or each full collection walks all that pandas and SciPy imported, and stalls a request for over 100 ms.
+    gc.freeze()
     return app

@@ -18,7 +18,7 @@ from farm.digests import file_digest
 from farm.errors import Unavailable
 from farm.formatting import size
 from farm.home import farm_home, read_server_file
-from farm.limits import JOB_FILE_BYTES, MIB, UPLOAD_BYTES
+from farm.limits import COMPARED_RUNS, JOB_FILE_BYTES, MIB, UPLOAD_BYTES
 from farm.words import OPEN_STATES, Json, Scope
 
 if TYPE_CHECKING:
@@ -218,8 +218,8 @@ class Client:
         """`runs=[a, b]`; or `across` and `reference`, with the filters `model`, `backend`, `board`, `bsp` and `job`."""
         return self._call("POST", "/comparisons", json=question)
 
-    def history(self, run_id: int) -> Json:
-        return self._call("GET", f"/runs/{run_id:d}/history")
+    def history(self, run_id: int, limit: int = COMPARED_RUNS) -> Json:
+        return self._call("GET", f"/runs/{run_id:d}/history?limit={limit:d}")
 
     def export(self, file_format: str = "csv", *, samples: bool = False, **filters: Any) -> bytes:
         return b"".join(self._stream("POST", "/exports", json={"format": file_format, "samples": samples, **filters}))

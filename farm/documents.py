@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from farm.boards.board import Inventory
 from farm.boards.conditions import Conditions
 from farm.jobs.run_spec import Feed
-from farm.runtimes.reading import Operator, Reading, RunError
+from farm.reading import Operator, Reading, RunError
 from farm.words import (
     Check,
     Concurrency,

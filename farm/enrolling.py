@@ -6,9 +6,9 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from farm.boards.conditions import parse_sensors
-from farm.boards.diagnosis import diagnose
 from farm.boards.enrolment import Contact, Enrolment, Survey
 from farm.controller import Controller
+from farm.diagnosis import diagnose
 from farm.documents import BoardDocument, Examination, Token
 from farm.errors import Conflict, LabError
 from farm.store import boards, errands

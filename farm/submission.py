@@ -9,9 +9,9 @@ from farm.controller import Controller
 from farm.documents import BspRef, Job, Run, Token
 from farm.errors import Conflict
 from farm.jobs.files import Upload, UploadedFiles
-from farm.jobs.plan import Plan, plan_job
 from farm.jobs.privileges import needs_exec
 from farm.jobs.spec import JobSpec, parse_job
+from farm.planning.plan import Plan, plan_job
 from farm.store.audit import audit
 from farm.store.baselines import baseline_specs
 from farm.store.boards import board_of, list_boards

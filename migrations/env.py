@@ -2,7 +2,14 @@
 
 from alembic import context
 
+from farm.store import newest  # noqa: F401 (it declares a table and indexes)
+from farm.store.job_list import is_declared
 from farm.store.tables import Table
 
-context.configure(context.config.attributes["connection"], target_metadata=Table.metadata, render_as_batch=True)
+context.configure(
+    context.config.attributes["connection"],
+    target_metadata=Table.metadata,
+    render_as_batch=True,
+    include_name=is_declared,
+)
 context.run_migrations()

@@ -7,7 +7,7 @@ from farm.analysis.comparison import Detailed, compare_pair, suite_changes
 from farm.analysis.operators import moved_operators, operator_changes
 from farm.analysis.tuning import Setting, Trial, best_and_ties, next_setting
 from farm.jobs.questions import Tune
-from farm.runtimes.reading import Operator
+from farm.reading import Operator
 from tests.lab.runs import measured
 
 CRASHED = {"state": "failed", "verdict": None, "error": {"fault": "job", "message": "x"}}

@@ -20,7 +20,7 @@ from farm.controller import open_controller
 from farm.documents import Judgement
 from farm.explaining import explain
 from farm.pages import comparing as comparing_pages
-from farm.runtimes.reading import Reading, RunError
+from farm.reading import Reading, RunError
 from farm.settings import Settings
 from farm.store import overviews
 from farm.store.batches import end_run
@@ -33,7 +33,7 @@ from farm.store.measured import BATCHES_OF_HISTORY, RunFilter, history_in, measu
 from farm.store.progress import finish_run
 from farm.store.runs import run_document
 from farm.store.tables import BoardRow, BspRow, JobRow, RepeatRow, RunRow
-from farm.store.tokens import create_token
+from farm.store.tokens import TokenRequest, create_token
 from tests.lab.farms import job_for
 from tests.lab.planning import CATALOGUE, store_boards, store_job
 from tests.test_logs import CPU, NPU
@@ -109,7 +109,7 @@ def past(request, lab):
                 how = chance.choice(["verified"] * 5 + ["fallback", "unverified", "failed", "skipped", "cancelled"])
                 end(session, session.get_one(RunRow, run_id), how, chance.uniform(9, 11))
     with lab.write() as session:
-        token = create_token(session, "importer", "submit")
+        token = create_token(session, TokenRequest(name="importer", scope="submit"))
         for board in ("a", "logged"):
             asked = Import(board=board, bsp="r3", logs=[{"text": CPU + NPU}])
             add_import(session, asked, explain(asked, CATALOGUE), token)

@@ -11,12 +11,13 @@ from sqlalchemy.exc import IntegrityError
 
 from farm.boards.conditions import Conditions
 from farm.errors import FarmError, LabError
+from farm.reading import Reading
 from farm.runtimes.harness import RepeatOutput
-from farm.runtimes.reading import Reading
 from farm.store import progress
 from farm.store.batches import open_runs
 from farm.store.boards import record_survey
 from farm.store.database import Database
+from farm.store.job_list import is_declared
 from farm.store.jobs import cancel_job
 from farm.store.queue import LeaseLost, Queue
 from farm.store.runs import run_detail
@@ -47,7 +48,8 @@ def measure_once(queue, lease, stderr=""):
 def test_migrations_make_the_schema_that_the_code_expects(database):
     database.migrate()
     with database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+        context = MigrationContext.configure(connection, opts={"include_name": is_declared})
+        assert compare_metadata(context, Table.metadata) == []
 
 
 def test_a_database_from_a_newer_release_is_left_alone(database):

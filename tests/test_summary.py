@@ -6,7 +6,7 @@ from agent.timing import inferences_per_second
 from farm.analysis.side_by_side import side_by_side
 from farm.analysis.summary import summarise
 from farm.documents import Run
-from farm.runtimes.reading import Reading
+from farm.reading import Reading
 
 
 def test_warm_up_is_not_in_the_latency():

@@ -10,7 +10,7 @@ from farm.boards.conditions import Conditions, parse_conditions
 from farm.jobs.spec import Verify
 from farm.logs.text import Log
 from farm.models.info import ModelInfo
-from farm.runtimes.reading import Delegation, Operator, Reading, RunError
+from farm.reading import Delegation, Operator, Reading, RunError
 from farm.verdicts.evidence import Evidence, Subject
 from farm.verdicts.judge import judge
 from farm.verdicts.preflight import preflight

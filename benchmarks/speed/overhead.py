@@ -18,7 +18,8 @@ PEERS = ["labgrid==26.0.1", "devlib==1.3.4"]
 INSTANT_TOOL = """\
 #!/bin/sh
 case $1 in --num_runs=x)
-    echo --graph= --num_threads= --num_runs= --min_secs= --max_secs= --warmup_runs= --warmup_min_secs= --enable_op_profiling=
+    echo --graph= --num_threads= --num_runs= --min_secs= --max_secs=
+    echo --warmup_runs= --warmup_min_secs= --enable_op_profiling=
     exit 1
 esac
 echo "count=4 first=1000 curr=1000 min=1000 max=1000 avg=1000 std=0"

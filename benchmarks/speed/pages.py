@@ -16,12 +16,13 @@ from farm.controller import open_controller
 from farm.settings import Settings
 from farm.store.database import Database
 from farm.store.tables import JobRow, RunRow
-from farm.store.tokens import create_token
+from farm.store.tokens import TokenRequest, create_token
 from tests.lab import services
 from tests.lab.planning import store_job
 
 MOST_RATIO, MOST_P95_MS = 2, 300
 QUEUED_JOBS = 10
+ADMIN = TokenRequest(name="benchmark", scope="admin")
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Site:
         self.database = (controller := open_controller(Settings(home=folder / "home", database_url=url))).database
         self.client = create_app(controller).test_client()
         with self.database.write() as session:
-            self.headers = {"Authorization": f"Bearer {create_token(session, 'benchmark', 'admin').token}"}
+            self.headers = {"Authorization": f"Bearer {create_token(session, ADMIN).token}"}
             self.runs = session.scalar(select(func.count(RunRow.finished_at)))
             self.requests = _requests(session, lab)
 

@@ -15,7 +15,7 @@ from farm.answer_documents import Pair, SuiteChange
 from farm.boards.bsp import differences
 from farm.documents import Run
 from farm.formatting import figure
-from farm.runtimes.reading import Operator
+from farm.reading import Operator
 
 # Reordered float arithmetic stays far above this.
 SAME_OUTPUTS_COSINE = 0.9999

@@ -8,7 +8,7 @@ import numpy as np
 
 from farm.analysis.summary import SAMPLES_NEEDED, centre
 from farm.documents import Run
-from farm.runtimes.reading import Reading
+from farm.reading import Reading
 from farm.words import RANKED_VERDICTS
 
 Figure = Literal["p50_ms", "p90_ms", "first_ms", "memory_mb"]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from farm.answer_documents import Move, OperatorChange
 from farm.providers import sole_unit
-from farm.runtimes.reading import Operator
+from farm.reading import Operator
 
 MOST_LISTED = 20
 REST = "fused, split or renamed"

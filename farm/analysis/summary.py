@@ -7,7 +7,7 @@ import numpy as np
 from farm.analysis.intervals import mean_ratio
 from farm.boards.conditions import Conditions
 from farm.documents import Latency, Numbers, RunConditions
-from farm.runtimes.reading import Reading, ToolSummary
+from farm.reading import Reading, ToolSummary
 
 # A percentile needs a sample beyond it, or it is only the maximum under another name.
 SAMPLES_NEEDED = {50: 1, 90: 10, 99: 100}

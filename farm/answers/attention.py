@@ -64,13 +64,15 @@ def _regressions(session: Session, since: datetime) -> Iterator[Attention]:
 
 def _sick_boards(session: Session) -> Iterator[Attention]:
     for board in list_boards(session):
-        if board.health != "healthy":
-            command = "reaccept" if board.health == "untrusted" else "doctor"
+        if board.health != "healthy" and not board.maintenance:
+            step = f"Check its power, network and disk; it then returns by itself. See `farm board logs {board.name}`."
             yield Attention(
                 kind=board.health,
                 subject=board.name,
                 detail=board.health_reason or "",
-                next_step=f"Once it is reachable, run `farm board {command} {board.name}`.",
+                next_step=f"If it was reflashed, run `farm board reaccept {board.name}`."
+                if board.health == "untrusted"
+                else step,
                 link=f"/boards/{quote(board.name)}",
                 at=None,
             )

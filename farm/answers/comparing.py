@@ -15,7 +15,7 @@ from farm.answer_documents import CaseHistory, ChangePoint, Comparison
 from farm.documents import Run
 from farm.errors import BadInput, NotFound, TooLarge, suggest
 from farm.limits import COMPARED_PAIRS, COMPARED_RUNS, MAX_ID, PAGE_SIZE
-from farm.runtimes.reading import Operator, Reading
+from farm.reading import Operator, Reading
 from farm.schema import AnyCase, Name, OneOrMore
 from farm.store.measured import RunFilter, measured, summarised_history
 from farm.store.overviews import finished_runs, recent_bsps

@@ -11,7 +11,7 @@ from farm.answer_documents import Tuning, TuningResult
 from farm.documents import Run
 from farm.errors import BadInput
 from farm.jobs.questions import Tune
-from farm.runtimes.reading import Reading
+from farm.reading import Reading
 from farm.store.jobs import get_job, job_document
 from farm.store.measured import timed_readings, timed_repeats
 from farm.store.runs import run_document

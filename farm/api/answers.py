@@ -65,11 +65,12 @@ def compare(asked: comparing.CompareRequest) -> Comparison:
 
 @routes.get("/runs/<int:run_id>/history")
 @needs("read")
+@routes.input(comparing.HistoryQuery, location="query", arg_name="query")
 @routes.output(CaseHistory)
-def show_history(run_id: int) -> CaseHistory:
+def show_history(run_id: int, query: comparing.HistoryQuery) -> CaseHistory:
     """Give the history of a run's case, with its change points"""
     with controller().database.read() as session:
-        return comparing.case_history(session, run_id)
+        return comparing.case_history(session, run_id, query)
 
 
 @routes.post("/exports")

@@ -10,7 +10,7 @@ from farm.api.job_request import idempotency_key, read_submission
 from farm.documents import EventList, Job, JobList, RunDetail
 from farm.limits import MAX_ID, PAGE_SIZE
 from farm.schema import Name
-from farm.store import jobs
+from farm.store import job_list, jobs
 from farm.store.events import job_events
 from farm.store.runs import run_detail
 from farm.words import JobState
@@ -54,7 +54,7 @@ def submit_job() -> tuple[Job, dict[str, str]]:
 def list_jobs(query: JobQuery) -> JobList:
     """List jobs, newest first"""
     with controller().database.read() as session:
-        return jobs.list_jobs(session, query.limit, query.before, query.state, query.search)
+        return job_list.list_jobs(session, query.limit, query.before, query.state, query.search)
 
 
 @routes.get("/jobs/<int:job_id>")

@@ -100,6 +100,8 @@ def _show_comparison(found: Json) -> None:
         pairs = plural(side["pairs"], "pair")
         left_out = f", with {side['left_out']} left out" if side["left_out"] else ""
         say(f"\n{side['candidate']}: {percent(side['change'])}, the geometric mean of {pairs}{left_out}.")
+    if found["older_bsps"]:
+        say(f"\nOlder BSPs were left out: {', '.join(found['older_bsps'])}. Name them with --bsp to compare them.")
     for pair in found["pairs"]:
         _show_pair(pair)
 

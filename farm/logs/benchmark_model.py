@@ -6,7 +6,7 @@ from farm.logs.text import COUNT, NUMBER, SHELL_WORD, Log, scaled, unquoted
 from farm.logs.tflite_placement import read_delegation, read_operators
 from farm.logs.tool import LoggedRun, Tool, failure, file_name
 from farm.providers import delegate_provider, sole_unit
-from farm.runtimes.reading import Delegation, Reading, ToolSummary
+from farm.reading import Delegation, Reading, ToolSummary
 
 FATAL = (
     r"Benchmarking failed|Failed to (?:verify graph|run graph|invoke|mmap model|load model|allocate tensors|parse flag)"

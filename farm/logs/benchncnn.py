@@ -5,7 +5,7 @@ import re
 from farm.limits import RUNS_PER_JOB
 from farm.logs.text import COUNT, NUMBER, Log
 from farm.logs.tool import LoggedRun, Tool, failure
-from farm.runtimes.reading import Delegation, Reading, ToolSummary
+from farm.reading import Delegation, Reading, ToolSummary
 
 ROW = re.compile(rf" *(\S.{{0,400}}?)(?<! ) +min = +({NUMBER}) +max = +({NUMBER}) +avg = +({NUMBER})")
 # It ignores its own errors, prints a time of 0.00 and exits 0.

@@ -5,7 +5,7 @@ import re
 from farm.logs.text import COUNT, SHELL_WORD, Log, unquoted
 from farm.logs.tool import LoggedRun, Tool, failure, file_name
 from farm.providers import ONNX_CPU, canonical_provider, sole_unit
-from farm.runtimes.reading import MAX_OPERATORS, Delegation, Operator, Reading, ToolSummary
+from farm.reading import MAX_OPERATORS, Delegation, Operator, Reading, ToolSummary
 
 FATAL = (
     r"there is no test data for model|Run failed:|is not supported in this build|Create vx tensor fail"

@@ -4,7 +4,7 @@ import re
 
 from farm.logs.text import COUNT, NUMBER, Log
 from farm.providers import delegate_provider
-from farm.runtimes.reading import MAX_OPERATORS, Delegation, Operator
+from farm.reading import MAX_OPERATORS, Delegation, Operator
 from farm.words import Offload
 
 REPLACING = rf"Replacing ({COUNT})(?: out of ({COUNT}))? node\(s\) with delegate \(([^)]*)\) node"

@@ -3,7 +3,7 @@
 from farm.logs.text import COUNT, Log
 from farm.logs.tflite_placement import DELEGATED, read_delegation
 from farm.logs.tool import LoggedRun, Tool, failure
-from farm.runtimes.reading import Delegation, Reading, ToolSummary
+from farm.reading import Delegation, Reading, ToolSummary
 
 # VX_ZONE_ERROR:Enabled only says that errors will be shown.
 FATAL = (

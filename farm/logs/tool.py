@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from farm.logs.text import Log
-from farm.runtimes.reading import Reading, RunError
+from farm.reading import Reading, RunError
 from farm.words import Runtime, Unit
 
 SIGNAL_WORDS = {

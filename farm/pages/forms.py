@@ -1,8 +1,10 @@
 """Pages that take something: a job, a log, a token. A refusal keeps what was typed."""
 
+import functools
 import json
 from pathlib import PurePosixPath
 
+from apiflask import APIFlask
 from flask import current_app, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
@@ -111,4 +113,10 @@ def revoke_token(token_id: int) -> ResponseReturnValue:
 
 @routes.get("/docs")
 def api_docs() -> str:
-    return render_template("docs.html", document=current_app.spec)  # type: ignore[attr-defined]
+    return render_template("docs.html", document=_spec(current_app._get_current_object()))  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _spec(app: APIFlask) -> object:
+    """APIFlask builds it anew each time that it is asked."""
+    return app.spec

@@ -10,9 +10,9 @@ from farm.api.evidence import bundle_response
 from farm.api.jobs import JobQuery
 from farm.documents import Run
 from farm.errors import BadInput
-from farm.jobs.spec import parse_job
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, given, page_of, respond, rows_table, runs_table
+from farm.redaction import secrets_of_job, without
 from farm.schema import validate
 from farm.store import job_list, jobs
 from farm.store.events import job_events
@@ -49,7 +49,7 @@ def show_job(job_id: int) -> ResponseReturnValue:
         gate=gate,
         sweeps=[search for search in searches if len(search.tried) > 1],
         events=events,
-        source=row.source,
+        source=row.source and without(secrets_of_job(row.spec), row.source),
     )
 
 
@@ -71,8 +71,7 @@ def run_again(job_id: int) -> ResponseReturnValue:
         row = jobs.get_job(session, job_id)
     if row.source is None:
         raise BadInput(f"Job {job_id} was imported from logs, and cannot be run. Submit its model instead.")
-    uploads = {name: controller().blobs.get(sha256) for name, sha256 in row.files.items()}
-    again = submission.Submission(parse_job(row.source.encode()), row.source, uploads, token)
+    again = submission.from_stored(controller(), row.source, row.files, token)
     return redirect(f"/jobs/{submission.submit(controller(), again)}", 303)
 
 

@@ -7,9 +7,9 @@ import shlex
 from farm.jobs.spec import Measure
 from farm.logs.benchmark_model import BENCHMARK_MODEL, parse_benchmark_model
 from farm.logs.text import Log
+from farm.reading import Reading
 from farm.runtimes.harness import Launch, RepeatOutput, Setup
 from farm.runtimes.native import NativeHarness
-from farm.runtimes.reading import Reading
 
 PROFILED_RUNS = 10
 PROVIDER_FLAGS = {

@@ -2,9 +2,9 @@
 
 from farm.logs.benchncnn import BENCHNCNN, parse_benchncnn
 from farm.logs.text import Log
+from farm.reading import Reading
 from farm.runtimes.harness import Launch, RepeatOutput, Setup
 from farm.runtimes.native import NativeHarness
-from farm.runtimes.reading import Reading
 
 ALL_CORES, NO_COOLING = "0", "0"
 

@@ -7,9 +7,9 @@ from farm.errors import CannotRun
 from farm.jobs.stored_model import TOOL_FILE
 from farm.limits import KEPT_LOG_BYTES
 from farm.logs.text import NUMBER, Log
+from farm.reading import Reading
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup
-from farm.runtimes.reading import Reading
 
 KINDS = ("init", "first", "warmup", "sample")
 PHASE = re.compile(rf"(?:([\w.-]{{1,60}})=)?({NUMBER})")

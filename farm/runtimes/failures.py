@@ -1,8 +1,8 @@
 """Puts the end of a process into words."""
 
 from farm.formatting import duration
+from farm.reading import RunError
 from farm.runtimes.harness import RepeatOutput
-from farm.runtimes.reading import RunError
 
 # The board's numbers, which the worker's `signal` module need not share.
 SIGNALS = {4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 9: "SIGKILL", 11: "SIGSEGV"} | {

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from farm.boards.board import Board
 from farm.boards.board_type import Route
 from farm.jobs.run_spec import INPUTS_FILE, RunSpec
-from farm.runtimes.reading import Reading
+from farm.reading import Reading
 from farm.words import HarnessName, Purpose, Runtime
 
 

@@ -8,9 +8,9 @@ from farm.jobs.run_spec import RunSpec
 from farm.jobs.stored_model import TOOL_FILE
 from farm.logs.text import Log
 from farm.logs.tool import Tool
+from farm.reading import Reading
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, RepeatOutput, Setup
-from farm.runtimes.reading import Reading
 from farm.words import HarnessName
 
 

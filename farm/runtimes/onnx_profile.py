@@ -7,8 +7,8 @@ from collections import defaultdict
 
 from pydantic import BaseModel, TypeAdapter
 
+from farm.reading import MAX_OPERATORS, Delegation, Operator, Reading
 from farm.runtimes.harness import RepeatOutput
-from farm.runtimes.reading import MAX_OPERATORS, Delegation, Operator, Reading
 
 PROFILE_FILES = "profile_*.json"
 KERNEL = "_kernel_time"

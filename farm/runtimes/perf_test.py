@@ -6,10 +6,10 @@ import re
 from farm.logs.perf_test import PERF_TEST, delegation_of, parse_perf_test
 from farm.logs.text import NUMBER, Log, scaled
 from farm.providers import ONNX_CPU, short_name
+from farm.reading import Reading
 from farm.runtimes.harness import Launch, RepeatOutput, Setup
 from farm.runtimes.native import NativeHarness
 from farm.runtimes.onnx_profile import PROFILE_FILES, add_profile
-from farm.runtimes.reading import Reading
 
 NO_RESULT_FILE = "refuses-statistics"
 SAMPLES_FILE = "samples.csv"

@@ -11,10 +11,10 @@ from farm.jobs.run_spec import RunSpec
 from farm.logs import tidl
 from farm.logs.text import Log
 from farm.providers import short_name
+from farm.reading import Reading, RunError
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup
 from farm.runtimes.onnx_profile import PROFILE_FILES, add_profile, count_delegation
-from farm.runtimes.reading import Reading, RunError
 from farm.words import Json
 
 PACKAGES = {"onnxruntime": "onnxruntime", "tflite": "tflite-runtime or ai-edge-litert", "ncnn": "ncnn"}

@@ -15,11 +15,11 @@ from farm.jobs.run_spec import Backend, RunSpec
 from farm.jobs.sdk import matching_sdk
 from farm.models.bundle import Bundle
 from farm.providers import delegate_provider
+from farm.reading import Reading, RunError
 from farm.runtimes.cores import check_cores
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Places, RepeatOutput, Setup
 from farm.runtimes.native import NativeHarness
-from farm.runtimes.reading import Reading, RunError
 from farm.words import HarnessName
 
 

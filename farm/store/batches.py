@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from farm.jobs.run_spec import RunSpec
 from farm.models.bundle import Bundle
-from farm.runtimes.reading import RunError
+from farm.reading import RunError
 from farm.store.columns import utcnow
 from farm.store.database import locked, shared_now
 from farm.store.events import log_batch

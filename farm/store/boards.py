@@ -97,10 +97,12 @@ def record_survey(session: Session, row: BoardRow, survey: Survey, flashed: bool
 def bsp_changes(session: Session, limit: int, board_id: int | None = None) -> list[BspChange]:
     """Newest first, with enrolments."""
     query = select(EventRow).filter_by(kind="bsp", **({"board_id": board_id} if board_id else {}))
+    events = session.scalars(query.order_by(EventRow.id.desc()).limit(limit)).all()
+    ids = {bsp_id for event in events for bsp_id in (event.bsp_before_id, event.bsp_after_id)}
+    bsps: dict[int | None, BspRow] = {row.id: row for row in session.scalars(select(BspRow).where(BspRow.id.in_(ids)))}
     changes = []
-    for event in session.scalars(query.order_by(EventRow.id.desc()).limit(limit)).all():
-        before = session.get(BspRow, event.bsp_before_id) if event.bsp_before_id else None
-        after = session.get_one(BspRow, event.bsp_after_id)
+    for event in events:
+        before, after = bsps.get(event.bsp_before_id), bsps[event.bsp_after_id]
         changes.append(
             BspChange(
                 at=event.at,

@@ -9,7 +9,7 @@ from farm.boards.board_type import Route
 from farm.boards.conditions import Conditions
 from farm.jobs.run_spec import RunSpec
 from farm.logs.text import Log
-from farm.runtimes.reading import Reading, RunError
+from farm.reading import Reading, RunError
 from farm.store.tables import RepeatRow, RunRow
 from farm.verdicts.evidence import Evidence, subject_of
 

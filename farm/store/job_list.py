@@ -7,7 +7,7 @@ from sqlalchemy import Text, case, cast, column, func, select, table
 from sqlalchemy.orm import Session
 
 from farm.documents import Job, JobHeading, JobList, Progress
-from farm.store.jobs import _waiting, get_job
+from farm.store.jobs import get_job, reasons_for_waiting
 from farm.store.tables import JobRow, RunRow, TokenRow
 from farm.words import OPEN_STATES
 
@@ -49,7 +49,7 @@ def queue_entry(session: Session, heading: JobHeading) -> Job:
         func.sum(RunRow.repeats_done), func.sum(case((ahead, RunRow.repeats_wanted), else_=RunRow.repeats_done))
     )
     done, total = session.execute(sums.where(RunRow.job_id == heading.id)).one()
-    waiting = itertools.islice(_waiting(session, get_job(session, heading.id or 0)), 1)
+    waiting = itertools.islice(reasons_for_waiting(session, get_job(session, heading.id or 0)), 1)
     return Job(
         **dict(heading), progress=Progress(repeats_done=done or 0, repeats_total=total or 0), waiting=list(waiting)
     )

@@ -1,15 +1,14 @@
 """Storing, reading and cancelling jobs."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from sqlalchemy import Text, cast, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.documents import Job, JobHeading, JobList, Judgement, Progress, Run, Token
+from farm.documents import Job, JobHeading, Judgement, Progress, Run, Token
 from farm.errors import Conflict, NotFound
-from farm.jobs.plan import Plan, PlannedBatch
 from farm.jobs.spec import JobSpec
+from farm.planning.plan import Plan, PlannedBatch
 from farm.store.audit import audit
 from farm.store.batches import cancel_batch, end_run, enqueue, settle_job
 from farm.store.columns import utcnow
@@ -112,18 +111,6 @@ def superseded_by(session: Session, job: JobRow) -> list[int]:
     return [job_id for job_id, labels in older if labels.get("branch") == job.labels["branch"]]
 
 
-def list_jobs(
-    session: Session, limit: int, before: int | None = None, state: str | None = None, search: str | None = None
-) -> JobList:
-    query = select(JobRow).order_by(JobRow.id.desc()).limit(limit + 1)
-    query = query.where(JobRow.id < before) if before else query
-    if search:
-        labelled = cast(JobRow.labels, Text).icontains(json.dumps(search)[1:-1], autoescape=True)
-        query = query.where(JobRow.name.icontains(search, autoescape=True) | labelled)
-    rows = session.scalars(query.filter_by(state=state) if state else query).all()
-    return JobList(jobs=[_heading(row) for row in rows[:limit]], next=rows[limit - 1].id if rows[limit:] else None)
-
-
 def labels_of(session: Session, job_ids: Collection[int | None]) -> dict[int, dict[str, str]]:
     return {
         row.id: row.labels for row in session.execute(select(JobRow.id, JobRow.labels).where(JobRow.id.in_(job_ids)))
@@ -142,7 +129,7 @@ def job_document(session: Session, job_id: int) -> Job:
         **dict(_heading(job)),
         runs=runs,
         progress=Progress(repeats_done=sum(row.repeats_done for row in rows), repeats_total=to_do),
-        waiting=list(_waiting(session, job)),
+        waiting=list(reasons_for_waiting(session, job)),
         notes=job.notes,
         ran_nowhere=ran_nowhere(job.spec, runs),
     )
@@ -164,7 +151,7 @@ def _heading(job: JobRow) -> JobHeading:
     return heading
 
 
-def _waiting(session: Session, job: JobRow) -> Iterator[str]:
+def reasons_for_waiting(session: Session, job: JobRow) -> Iterator[str]:
     query = select(BatchRow).where(BatchRow.job_id == job.id, BatchRow.state.in_(("queued", "blocked")))
     for batch in session.scalars(query.limit(MAX_WAITING_SHOWN)).all() if job.state in OPEN_STATES else ():
         yield why_it_waits(session, batch)

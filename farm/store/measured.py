@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session, aliased
 from farm.analysis.measured import History, Measured, Summarised, batch_of, figures_of
 from farm.documents import Run
 from farm.limits import MAX_ID
-from farm.runtimes.reading import Reading
+from farm.reading import Reading
 from farm.schema import Name, OneOrMore, Section
 from farm.store.runs import run_document
 from farm.store.tables import BoardRow, BspRow, RepeatRow, RunRow

@@ -1,14 +1,13 @@
 """Which run is the newest of each thing, so that a view of the whole lab reads no history."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, case, event
+from sqlalchemy import case, event
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy.orm import Session
 
-from farm.store.tables import EventRow, RunRow, Table
+from farm.store.tables import NewestRow, RunRow
 from farm.words import RANKED_VERDICTS, Json
 
 BLANK = {"model_name": "", "backend_name": "", "case": "", "board_id": 0, "bsp_id": 0}
@@ -26,33 +25,6 @@ LEVELS = {
 MEASURED = ("measured", "cell", "named case", "case", "names", "place")
 LEVELS_OF_STATE = {"done": MEASURED, "failed": MEASURED, "skipped": ("skipped", "skipped cell", "place")}
 KEY = ("level", *BLANK)
-
-
-class NewestRow(Table):
-    """It holds ids and no labels or types, so relabelling a BSP changes nothing here."""
-
-    __tablename__ = "newest"
-    __table_args__ = (
-        Index(None, "level", "run_id"),
-        Index(None, "level", "doubted_at"),
-        Index("ix_newest_by_board", "level", "board_id", "case"),
-        Index("ix_newest_by_bsp", "level", "bsp_id", "board_id"),
-        {"sqlite_with_rowid": False},
-    )
-    level: Mapped[str] = mapped_column(primary_key=True)
-    model_name: Mapped[str] = mapped_column(primary_key=True)
-    backend_name: Mapped[str] = mapped_column(primary_key=True)
-    case: Mapped[str] = mapped_column(primary_key=True)
-    board_id: Mapped[int] = mapped_column(primary_key=True)
-    bsp_id: Mapped[int] = mapped_column(primary_key=True)
-    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"))
-    first_run_id: Mapped[int]
-    # When the run ended, if a job asked for it and it may not be ranked.
-    doubted_at: Mapped[datetime | None]
-
-
-Index(None, RunRow.case, RunRow.bsp_id, RunRow.board_id, RunRow.id)
-Index(None, EventRow.kind, EventRow.id)
 
 
 def remember(session: Session, runs: Iterable[RunRow]) -> None:

@@ -12,9 +12,8 @@ from sqlalchemy.orm import Session, aliased
 from farm.documents import Run
 from farm.limits import COMPARED_RUNS, PAGE_SIZE
 from farm.store.measured import RunFilter
-from farm.store.newest import NewestRow
 from farm.store.runs import run_document
-from farm.store.tables import BoardRow, BspRow, RunRow
+from farm.store.tables import BoardRow, BspRow, NewestRow, RunRow
 
 BSPS_PER_BOARD = 2
 NEWEST = func.max(NewestRow.run_id)

@@ -8,10 +8,10 @@ from farm.boards.board_type import Route
 from farm.boards.conditions import Conditions
 from farm.documents import Judgement, Numbers
 from farm.errors import HostKeyChanged, LabError
+from farm.reading import Reading, RunError
 from farm.redaction import secrets_in, without
 from farm.runtimes.harness import Launch, Places, RepeatOutput
 from farm.runtimes.python import OUTPUTS_FILE
-from farm.runtimes.reading import Reading, RunError
 from farm.store.batches import close_batch, end_run, enqueue, fail_batch, open_runs
 from farm.store.health import record_fault, record_health
 from farm.store.queue import Held

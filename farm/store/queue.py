@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Select, and_, or_, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from farm.formatting import duration
-from farm.runtimes.reading import RunError
+from farm.reading import RunError
 from farm.store.batches import enqueue, fail_batch
 from farm.store.database import Database, locked, shared_now
 from farm.store.events import log_batch

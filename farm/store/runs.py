@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from farm.documents import BackendRef, ModelRef, Repeat, Run, RunDetail
 from farm.errors import NotFound
-from farm.jobs.sweep import PlannedRun
+from farm.planning.sweep import PlannedRun
 from farm.store import newest  # noqa: F401 (importing it registers its hooks)
 from farm.store.boards import bsp_ref
 from farm.store.tables import RepeatRow, RunRow

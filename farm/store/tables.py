@@ -189,7 +189,12 @@ class WaitingRow(Table):
 
 class RunRow(Table):
     __tablename__ = "runs"
-    __table_args__ = (Index(None, "model_name", "id"), Index(None, "case", "id"), Index(None, "board_id", "id"))
+    __table_args__ = (
+        Index(None, "model_name", "id"),
+        Index(None, "case", "id"),
+        Index(None, "board_id", "id"),
+        Index(None, "case", "bsp_id", "board_id", "id"),
+    )
     id: Mapped[int] = mapped_column(primary_key=True)
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
     batch_id: Mapped[int | None] = mapped_column(ForeignKey("batches.id"), index=True)
@@ -221,6 +226,29 @@ class RunRow(Table):
 
     board: Mapped[BoardRow | None] = relationship(lazy="selectin")
     bsp: Mapped[BspRow | None] = relationship(lazy="selectin")
+
+
+class NewestRow(Table):
+    """The newest run of each thing. It holds ids and no labels, so relabelling a BSP changes nothing here."""
+
+    __tablename__ = "newest"
+    __table_args__ = (
+        Index(None, "level", "run_id"),
+        Index(None, "level", "doubted_at"),
+        Index("ix_newest_by_board", "level", "board_id", "case"),
+        Index("ix_newest_by_bsp", "level", "bsp_id", "board_id"),
+        {"sqlite_with_rowid": False},
+    )
+    level: Mapped[str] = mapped_column(primary_key=True)
+    model_name: Mapped[str] = mapped_column(primary_key=True)
+    backend_name: Mapped[str] = mapped_column(primary_key=True)
+    case: Mapped[str] = mapped_column(primary_key=True)
+    board_id: Mapped[int] = mapped_column(primary_key=True)
+    bsp_id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"))
+    first_run_id: Mapped[int]
+    # When the run ended, if a job asked for it and it may not be ranked.
+    doubted_at: Mapped[datetime | None]
 
 
 class RepeatRow(Table):
@@ -263,7 +291,7 @@ class EventRow(Table):
     """A job's log and a board's timeline."""
 
     __tablename__ = "events"
-    __table_args__ = (Index(None, "job_id", "id"), Index(None, "board_id", "kind", "id"))
+    __table_args__ = (Index(None, "job_id", "id"), Index(None, "board_id", "kind", "id"), Index(None, "kind", "id"))
     id: Mapped[int] = mapped_column(primary_key=True)
     at: Mapped[datetime] = mapped_column(default=utcnow)
     kind: Mapped[str]

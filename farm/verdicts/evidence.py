@@ -13,8 +13,8 @@ from farm.jobs.run_spec import RunSpec
 from farm.jobs.spec import Verify
 from farm.logs.text import Log
 from farm.models.info import ModelInfo
+from farm.reading import Delegation, Operator, Reading, RunError
 from farm.runtimes.native import version_in
-from farm.runtimes.reading import Delegation, Operator, Reading, RunError
 from farm.words import Concurrency, Unit
 
 

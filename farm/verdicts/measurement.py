@@ -7,7 +7,7 @@ import numpy as np
 from farm.analysis.summary import centre
 from farm.documents import Finding
 from farm.formatting import figure, plural
-from farm.runtimes.reading import Reading
+from farm.reading import Reading
 from farm.verdicts.evidence import Evidence
 
 ENOUGH_SAMPLES = 10

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from farm.runtimes.reading import Reading
+from farm.reading import Reading
 from farm.verdicts.evidence import Evidence
 from farm.words import Unit
 

@@ -7,7 +7,7 @@ import threading
 from sqlalchemy.exc import OperationalError
 
 from farm.errors import FarmError, LabError
-from farm.runtimes.reading import RunError
+from farm.reading import RunError
 from farm.store import progress
 from farm.store.batches import fail_batch
 from farm.store.queue import Lease, LeaseLost

@@ -10,10 +10,10 @@ from farm.jobs.spec import Measure
 from farm.logs import tidl
 from farm.logs.text import Log
 from farm.models.bundle import Bundle, inside_path
+from farm.reading import RunError
 from farm.redaction import secrets_in, without
 from farm.runtimes.harness import Places, Setup
 from farm.runtimes.python import agent_failure, agent_launch
-from farm.runtimes.reading import RunError
 from farm.store import progress
 from farm.store.batches import deliver_artifacts, fail_batch
 from farm.store.tables import BatchRow, CompiledRow

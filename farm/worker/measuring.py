@@ -9,10 +9,10 @@ from farm.boards.conditions import Conditions
 from farm.errors import BoardLost, CannotRun
 from farm.jobs.run_spec import RunSpec
 from farm.jobs.stored_model import TOOL_FILE
+from farm.reading import Reading, RunError
 from farm.redaction import secrets_in, without
 from farm.runtimes.harness import Launch, RepeatOutput
 from farm.runtimes.native import NativeHarness
-from farm.runtimes.reading import Reading, RunError
 from farm.runtimes.routing import harness_for, read_output
 from farm.store import progress
 from farm.store.batches import end_run, open_runs

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from farm.boards.board import Board
 from farm.documents import Judgement, Numbers
 from farm.jobs.run_spec import RunSpec
-from farm.runtimes.reading import RunError
+from farm.reading import RunError
 from farm.store import progress
 from farm.store.batches import end_run
 from farm.store.evidence import evidence_of

@@ -223,6 +223,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_events_board_id_kind_id", "events", ["board_id", "kind", "id"])
     op.create_index("ix_events_job_id_id", "events", ["job_id", "id"])
+    op.create_index("ix_events_kind_id", "events", ["kind", "id"])
     op.create_table(
         "schedules",
         sa.Column("id", INTEGER, nullable=False),
@@ -277,6 +278,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_runs_batch_id", "runs", ["batch_id"])
     op.create_index("ix_runs_board_id_id", "runs", ["board_id", "id"])
+    op.create_index("ix_runs_case_bsp_id_board_id_id", "runs", ["case", "bsp_id", "board_id", "id"])
     op.create_index("ix_runs_case_id", "runs", ["case", "id"])
     op.create_index("ix_runs_job_id", "runs", ["job_id"])
     op.create_index("ix_runs_model_name_id", "runs", ["model_name", "id"])
@@ -303,6 +305,25 @@ def upgrade() -> None:
     op.create_index(
         "ix_waiting_board_id_submitter_id_rank_turn", "waiting", ["board_id", "submitter_id", "rank", "turn"]
     )
+    op.create_table(
+        "newest",
+        sa.Column("level", sa.Text(), nullable=False),
+        sa.Column("model_name", sa.Text(), nullable=False),
+        sa.Column("backend_name", sa.Text(), nullable=False),
+        sa.Column("case", sa.Text(), nullable=False),
+        sa.Column("board_id", INTEGER, nullable=False),
+        sa.Column("bsp_id", INTEGER, nullable=False),
+        sa.Column("run_id", INTEGER, nullable=False),
+        sa.Column("first_run_id", INTEGER, nullable=False),
+        sa.Column("doubted_at", sa.DateTime()),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_newest_run_id"),
+        sa.PrimaryKeyConstraint("level", "model_name", "backend_name", "case", "board_id", "bsp_id", name="pk_newest"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("ix_newest_by_board", "newest", ["level", "board_id", "case"])
+    op.create_index("ix_newest_by_bsp", "newest", ["level", "bsp_id", "board_id"])
+    op.create_index("ix_newest_level_doubted_at", "newest", ["level", "doubted_at"])
+    op.create_index("ix_newest_level_run_id", "newest", ["level", "run_id"])
     op.create_table(
         "repeats",
         sa.Column("run_id", INTEGER, nullable=False),

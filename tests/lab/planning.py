@@ -8,9 +8,9 @@ from farm.boards.bsp import identify_bsp
 from farm.boards.catalogue import Catalogue
 from farm.boards.enrolment import Enrolment, Survey
 from farm.jobs.files import UploadedFiles
-from farm.jobs.plan import plan_job
 from farm.jobs.spec import parse_job
 from farm.jobs.stored_model import gather_files
+from farm.planning.plan import plan_job
 from farm.store.boards import add_board, board_of, list_boards
 from farm.store.jobs import add_job
 from farm.store.tables import JobRow

@@ -14,9 +14,9 @@ from farm.jobs.run_spec import RunSpec, StoredModel
 from farm.jobs.selection import select_boards
 from farm.jobs.spec import JobSpec
 from farm.jobs.stored_model import store_model
-from farm.jobs.sweep import PlannedRun, sweep, sweep_size
 from farm.limits import RUNS_PER_JOB, SAMPLES_PER_REPEAT
 from farm.models.bundle import Bundle
+from farm.planning.sweep import PlannedRun, sweep, sweep_size
 from farm.runtimes.routing import artifacts_for, find_route, with_harness
 from farm.verdicts.evidence import subject_of
 from farm.verdicts.preflight import preflight

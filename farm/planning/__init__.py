@@ -1,0 +1,1 @@
+"""From a job to the runs that each board will make."""
