@@ -53,7 +53,7 @@ def _take_turn(controller: Controller, schedule: ScheduleRow, occasion: str, cha
                 return {}
             asked.spec.boards = BoardSelector(names=[change.board.name])
         asked.spec.labels |= {"schedule": schedule.name}
-        job_id = submission.submit(controller, asked, f"schedule {schedule.id} {occasion}")
+        job_id = submission.submit(controller, asked, f"schedule {schedule.id} {occasion}").id
     except BadInput as error:
         return {"last_problem": str(error)}
     return {"last_job_id": job_id, "last_problem": None}

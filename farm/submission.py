@@ -7,15 +7,15 @@ from sqlalchemy.exc import IntegrityError
 
 from farm.controller import Controller
 from farm.documents import BspRef, Job, Run, Token
-from farm.errors import Conflict
+from farm.errors import BadInput, Conflict
 from farm.jobs.files import Upload, UploadedFiles
 from farm.jobs.privileges import needs_exec
 from farm.jobs.spec import JobSpec, parse_job
 from farm.planning.plan import Plan, plan_job
-from farm.store.audit import audit
 from farm.store.baselines import baseline_specs
-from farm.store.boards import board_of, list_boards
-from farm.store.jobs import add_job, cancel_job, find_repeated, ran_nowhere, superseded_by
+from farm.store.boards import board_of, boards_named
+from farm.store.jobs import cancel_job, find_repeated, job_document, ran_nowhere, superseded_by
+from farm.store.new_job import add_job
 from farm.store.runs import heading_of
 from farm.store.tables import BoardRow, JobRow
 from farm.store.tokens import require_scope
@@ -68,30 +68,31 @@ def preview(controller: Controller, submission: Submission) -> Job:
     )
 
 
-def submit(controller: Controller, submission: Submission, idempotency_key: str | None = None) -> int:
+def submit(controller: Controller, submission: Submission, idempotency_key: str | None = None) -> Job:
     """The job is committed, whole, before anyone hears of it."""
-    job = JobRow(
+    row = JobRow(
         spec=submission.spec.model_dump(mode="json", exclude_defaults=True),
         source=submission.source,
         files=submission.files,
         token_id=submission.token.id,
         idempotency_key=idempotency_key,
     )
-    if earlier := _earlier(controller, job):
-        return earlier
-    plan, boards = _plan(controller, submission)
     try:
+        plan, boards = _plan(controller, submission)
         with controller.database.write() as session:
-            add_job(session, job, submission.spec, plan, boards)
-            audit(session, submission.token, "job.submit", f"{job.id} ({job.name})")
-    except IntegrityError:
-        if earlier := _earlier(controller, job):
-            return earlier
+            job = add_job(session, row, submission.spec, plan, boards, submission.token)
+    except (IntegrityError, BadInput) as error:
+        # A request that is made again gets its first answer, whatever has become of the lab.
+        with controller.database.read() as session:
+            if earlier := find_repeated(session, row):
+                return job_document(session, earlier)
+        if isinstance(error, BadInput):
+            raise
         raise Conflict("The lab changed while the job was being planned. Submit it again.") from None
     if submission.spec.supersede:
-        _supersede(controller, job, submission.token)
+        _supersede(controller, row, submission.token)
     controller.doorbell.ring({boards[name].site for name in plan.board_names})
-    return job.id
+    return job
 
 
 def _supersede(controller: Controller, job: JobRow, by: Token) -> None:
@@ -102,15 +103,12 @@ def _supersede(controller: Controller, job: JobRow, by: Token) -> None:
             cancel_job(session, job_id, by, f"Superseded by job {job.id}.")
 
 
-def _earlier(controller: Controller, job: JobRow) -> int | None:
-    with controller.database.read() as session:
-        return find_repeated(session, job)
-
-
 def _plan(controller: Controller, submission: Submission) -> tuple[Plan, dict[str, BoardRow]]:
+    spec = submission.spec
+    hosts = [model.compile.on for model in spec.models.values() if model.compile]
     with controller.database.read() as session:
-        rows = {row.name: row for row in list_boards(session)}
-        gate = submission.spec.gate
+        rows = {row.name: row for row in boards_named(session, spec.boards.names and spec.boards.names + hosts)}
+        gate = spec.gate
         name = gate.baseline.stored if gate and gate.baseline else None
         stored = baseline_specs(session, name) if name else []
     boards = [board_of(row, controller.catalogue) for row in rows.values()]

@@ -43,8 +43,8 @@ def plan_job() -> Job:
 @routes.output(Job, status_code=201)
 def submit_job() -> tuple[Job, dict[str, str]]:
     """Queue a job"""
-    job_id = submission.submit(controller(), read_submission(), idempotency_key())
-    return _job(job_id), {"Location": url_for(".show_job", job_id=job_id)}
+    job = submission.submit(controller(), read_submission(), idempotency_key())
+    return job, {"Location": url_for(".show_job", job_id=job.id)}
 
 
 @routes.get("/jobs")

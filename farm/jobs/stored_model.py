@@ -1,5 +1,6 @@
 """Turns the files that a job names into bundles."""
 
+import functools
 import posixpath
 import struct
 from pathlib import Path, PurePosixPath
@@ -43,7 +44,7 @@ def store_model(name: str, spec: ModelSpec, files: JobFiles) -> StoredModel:
             files.check_beside(named, f"{spec.file}/param.yaml")
         folders = folders or {ANY_SDK: own_artifacts}
     upload = files.require(file)
-    info = read_model(file, upload.path)
+    info = _read_once(file, upload.path, upload.blob.sha256)
     entry = ENTRIES[info.runtime]
     artifacts = {sdk_key(sdk): bundle_of(files.folder(folder), folder) for sdk, folder in folders.items()}
     if len(artifacts) < len(folders):
@@ -56,6 +57,12 @@ def store_model(name: str, spec: ModelSpec, files: JobFiles) -> StoredModel:
         inputs=inputs_bundle(files.require(spec.inputs.file)) if spec.inputs.file else None,
         artifacts=artifacts,
     )
+
+
+@functools.lru_cache(maxsize=256)
+def _read_once(name: str, path: Path, _sha256: str) -> ModelInfo:
+    """CI submits the same models all day."""
+    return read_model(name, path)
 
 
 def inputs_bundle(upload: Upload) -> Bundle:

@@ -34,7 +34,7 @@ def submit() -> ResponseReturnValue:
             typed = request.form.get("job", "").strip()
             source = typed or json.dumps(_job_from_fields(list(uploads)), indent=1)
             spec = parse_job(source.encode(), "The job file" if typed else "")
-            job_id = submission.submit(controller(), submission.Submission(spec, source, uploads, token))
+            job_id = submission.submit(controller(), submission.Submission(spec, source, uploads, token)).id
             return redirect(f"/jobs/{job_id}", 303)
         except BadInput as error:
             refusal = error

@@ -72,7 +72,7 @@ def run_again(job_id: int) -> ResponseReturnValue:
     if row.source is None:
         raise BadInput(f"Job {job_id} was imported from logs, and cannot be run. Submit its model instead.")
     again = submission.from_stored(controller(), row.source, row.files, token)
-    return redirect(f"/jobs/{submission.submit(controller(), again)}", 303)
+    return redirect(f"/jobs/{submission.submit(controller(), again).id}", 303)
 
 
 @routes.get("/runs/<int:run_id>")

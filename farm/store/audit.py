@@ -10,8 +10,12 @@ OPERATOR = "the server's operator"
 
 
 def audit(session: Session, by: Token | None, action: str, subject: str) -> None:
+    session.add(audit_row(by, action, subject))
+
+
+def audit_row(by: Token | None, action: str, subject: str) -> AuditRow:
     """Without a token, it is someone with the database itself."""
-    session.add(AuditRow(who=by.name if by else OPERATOR, token_id=by and by.id, action=action, subject=subject))
+    return AuditRow(who=by.name if by else OPERATOR, token_id=by and by.id, action=action, subject=subject)
 
 
 def audit_trail(session: Session, limit: int, before: int | None) -> list[AuditEntry]:

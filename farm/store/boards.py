@@ -1,7 +1,7 @@
 import secrets
 from collections.abc import Callable, Collection
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from farm.boards.board import Board, Inventory
@@ -22,10 +22,17 @@ from farm.transports.host_keys import BOARD, key_fingerprint
 
 NOT_ENROLLED = "not enrolled"
 ENROLLED = select(BoardRow).where(BoardRow.removed_at.is_(None)).order_by(BoardRow.name)
+NAMED = ENROLLED.where(BoardRow.name.in_(bindparam("names")))
 
 
 def list_boards(session: Session) -> list[BoardRow]:
     return list(session.scalars(ENROLLED))
+
+
+def boards_named(session: Session, names: list[str] | None) -> list[BoardRow]:
+    """All boards, if there are no names or one is unknown, so that an error can suggest the nearest."""
+    found = list(session.scalars(NAMED, {"names": names})) if names else []
+    return found if names and len(found) == len(set(names)) else list_boards(session)
 
 
 def get_board(session: Session, name: str, lock: bool = False) -> BoardRow:

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from farm.store.database import Database, locked, shared_now
 from farm.store.health import OUT_OF_SERVICE
 from farm.store.line import HAS_WORK
-from farm.store.queue import LeaseLost, unoccupied
+from farm.store.queue import UNOCCUPIED, LeaseLost
 from farm.store.tables import BoardRow
 
 
@@ -58,7 +58,7 @@ class Checks:
             BoardRow.site.in_(sites),
             BoardRow.removed_at.is_(None),
             BoardRow.reserved_by_id.is_(None),
-            unoccupied(now),
+            UNOCCUPIED.params(now=now),
             or_(BoardRow.check_at <= now, BoardRow.check_at.is_(None) & (BoardRow.probed_at < now - self._interval)),
             # A batch begins with a probe of its own.
             BoardRow.health.in_(OUT_OF_SERVICE) | ~HAS_WORK,

@@ -1,15 +1,16 @@
 """Transactions that are safe under concurrent claims, on SQLite and on PostgreSQL."""
 
 import contextlib
+import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import Connection, Select, create_engine, event, func, make_url, select
+from sqlalchemy import Connection, Executable, Select, create_engine, event, func, insert, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
@@ -17,9 +18,11 @@ from sqlalchemy.orm import Session
 from farm.errors import BadInput, FarmError
 from farm.resources import MIGRATIONS
 from farm.store.columns import utcnow
+from farm.store.tables import Table
 
 MIGRATION_LOCK = 0x6661726D
 POSTGRES_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+DATABASE_TIME = select(func.clock_timestamp())
 Q = TypeVar("Q", bound=Select[Any])
 # Alembic keeps a migration's state in module globals.
 _migrating = threading.Lock()
@@ -102,13 +105,30 @@ def shared_now(session: Session) -> datetime:
     """The time that leases go by. With PostgreSQL it is the database's, since workers' clocks differ."""
     if session.get_bind().dialect.name == "sqlite":
         return utcnow()
-    now: datetime = session.scalars(select(func.clock_timestamp())).one()
+    now: datetime = session.connection().execute(DATABASE_TIME).scalar_one()
     return now
 
 
 def locked(query: Q, skip: bool = False) -> Q:
     """Locks the rows and reads them afresh. This kind of lock still lets other rows refer to them."""
-    return query.with_for_update(key_share=True, skip_locked=skip).execution_options(populate_existing=True)
+    rows = query.column_descriptions[0]["entity"]
+    return query.with_for_update(of=rows, key_share=True, skip_locked=skip).execution_options(populate_existing=True)
+
+
+def insert_rows(session: Session, rows: Sequence[Table]) -> None:
+    """Rows of one table, which get their ids but do not join the session. Columns that one sets, all get."""
+    if rows:
+        statement, columns = _insert(type(rows[0]))
+        given = columns & {name for row in rows for name in vars(row)}
+        ids = session.connection().execute(statement, [{name: vars(row).get(name) for name in given} for row in rows])
+        for row, new_id in zip(rows, ids.scalars(), strict=True):
+            vars(row)["id"] = new_id
+
+
+@functools.cache
+def _insert(kind: type[Table]) -> tuple[Executable, set[str]]:
+    table = kind.metadata.tables[kind.__tablename__]
+    return insert(table).returning(table.c.id, sort_by_parameter_order=True), set(table.c.keys())
 
 
 def upsert(session: Session, table: type[Any]) -> sqlite.Insert | postgresql.Insert:
@@ -129,5 +149,8 @@ def _configure_postgres(connection: Any, _record: Any) -> None:
 
 
 def _begin_sqlite(connection: Connection) -> None:
-    # A transaction that reads and then writes must hold the write lock from its start, or two claims both succeed.
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+    if connection.get_execution_options().get("writes"):
+        # A transaction that reads and then writes must hold the write lock from its start, or two claims both succeed.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        connection.connection.cursor().execute("BEGIN")

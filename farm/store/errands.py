@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from pydantic import BaseModel
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from farm.boards.enrolment import Contact, Survey
@@ -13,6 +13,7 @@ from farm.store.database import Database, locked
 from farm.store.tables import ErrandRow
 
 ABANDONED_AFTER = timedelta(hours=1)
+QUEUED = select(ErrandRow).where(ErrandRow.state == "queued", ErrandRow.site.in_(bindparam("sites")))
 
 
 class Answer(BaseModel):
@@ -29,12 +30,12 @@ def request_errand(session: Session, contact: Contact) -> int:
 
 
 def take_errands(database: Database, sites: Collection[str]) -> dict[int, Contact]:
-    query = select(ErrandRow).where(ErrandRow.state == "queued", ErrandRow.site.in_(sites))
+    asked = {"sites": list(sites)}
     with database.read() as session:
-        if not session.scalar(query.limit(1)):
+        if not session.scalar(QUEUED, asked):
             return {}
     with database.write() as session:
-        rows = session.scalars(locked(query, skip=True)).all()
+        rows = session.scalars(locked(QUEUED, skip=True), asked).all()
         for row in rows:
             row.state = "running"
         return {row.id: Contact.model_validate(row.request) for row in rows}

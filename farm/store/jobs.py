@@ -1,72 +1,23 @@
-"""Storing, reading and cancelling jobs."""
+"""Reading and cancelling jobs."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.documents import Job, JobHeading, Judgement, Progress, Run, Token
+from farm.documents import Job, JobHeading, Progress, Run, Token
 from farm.errors import Conflict, NotFound
-from farm.jobs.spec import JobSpec
-from farm.planning.plan import Plan, PlannedBatch
 from farm.store.audit import audit
-from farm.store.batches import cancel_batch, end_run, enqueue, settle_job
+from farm.store.batches import cancel_batch
 from farm.store.columns import utcnow
 from farm.store.database import locked
-from farm.store.runs import heading_of, run_document
-from farm.store.tables import BatchRow, BoardRow, EventRow, JobRow, RunRow
+from farm.store.runs import run_document
+from farm.store.tables import BatchRow, EventRow, JobRow, RunRow
 from farm.store.tokens import require_scope
 from farm.store.waiting import why_it_waits
 from farm.words import OPEN_STATES, Json
 
 MAX_WAITING_SHOWN = 20
-
-
-def add_job(session: Session, job: JobRow, spec: JobSpec, plan: Plan, boards: Mapping[str, BoardRow]) -> None:
-    job.name, job.state, job.priority, job.labels = spec.title, "queued", spec.priority, spec.labels
-    job.notes = plan.unpaired + plan.notes
-    session.add(job)
-    session.flush()
-    session.add(EventRow(kind="job", job_id=job.id, message="Submitted."))
-    for compilation in plan.compilations:
-        batch = BatchRow(job=job, priority=job.priority, queue_seconds=spec.queue_timeout)
-        batch.candidates, batch.compilation = [boards[compilation.host].id], compilation.model_dump()
-        enqueue(session, batch)
-    for planned in plan.batches:
-        _add_batch(session, job, spec, planned, [boards[board.name] for board in planned.boards])
-    settle_job(session, job.id)
-
-
-def _add_batch(session: Session, job: JobRow, spec: JobSpec, planned: PlannedBatch, boards: list[BoardRow]) -> None:
-    batch = None
-    if not all(run.skipped for run in planned.runs):
-        batch = BatchRow(job=job, priority=job.priority, queue_seconds=spec.queue_timeout)
-        batch.candidates, batch.wanted_bsps = [board.id for board in boards], planned.bsps
-        batch.state = "blocked"
-        session.add(batch)
-        session.flush()
-        if not planned.awaits:
-            enqueue(session, batch)
-    for run in planned.runs:
-        row = RunRow(
-            job_id=job.id,
-            batch_id=batch.id if batch else None,
-            board_id=boards[0].id if len(boards) == 1 or not batch else None,
-            state="queued",
-            role=run.spec.role,
-            case=run.spec.case,
-            model_name=run.spec.model.name,
-            backend_name=run.spec.backend.name,
-            heading=heading_of(run),
-            spec=run.spec.model_dump(),
-            repeats_wanted=0 if spec.tune and run.spec.role == "asked" else run.spec.measure.repeats,
-            judgement=Judgement(findings=run.findings).model_dump(),
-        )
-        if run.skipped:
-            end_run(row, "skipped", reason=run.skipped)
-            # So that a comparison can say which BSP cannot run it.
-            row.bsp_id = boards[0].bsp_id if row.board_id else None
-        session.add(row)
 
 
 def find_repeated(session: Session, wanted: JobRow) -> int | None:
@@ -121,15 +72,20 @@ def job_document(session: Session, job_id: int) -> Job:
     # The job is read first: if it has ended, so has every run that is read after it.
     job = get_job(session, job_id)
     rows = session.scalars(select(RunRow).filter_by(job_id=job_id).order_by(RunRow.id)).all()
+    return describe_job(job, job.token.name if job.token else None, rows, list(reasons_for_waiting(session, job)))
+
+
+def describe_job(job: JobRow, submitter: str | None, rows: Sequence[RunRow], waiting: list[str]) -> Job:
     runs = [run_document(row) for row in rows]
     to_do = sum(
         max(row.repeats_wanted, row.repeats_done) if row.state in OPEN_STATES else row.repeats_done for row in rows
     )
     return Job(
-        **dict(_heading(job)),
+        **{name: getattr(job, name) for name in JobHeading.model_fields if name != "submitter"},
+        submitter=submitter,
         runs=runs,
         progress=Progress(repeats_done=sum(row.repeats_done for row in rows), repeats_total=to_do),
-        waiting=list(reasons_for_waiting(session, job)),
+        waiting=waiting,
         notes=job.notes,
         ran_nowhere=ran_nowhere(job.spec, runs),
     )
@@ -143,12 +99,6 @@ def ran_nowhere(spec: Json, runs: Sequence[Run]) -> list[str]:
     return [f"model {name}" for name in spec.get("models", ()) if name not in models] + [
         f"backend {name}" for name in spec.get("backends", ()) if name not in backends
     ]
-
-
-def _heading(job: JobRow) -> JobHeading:
-    heading = JobHeading.model_validate(job, from_attributes=True)
-    heading.submitter = job.token.name if job.token else None
-    return heading
 
 
 def reasons_for_waiting(session: Session, job: JobRow) -> Iterator[str]:

@@ -2,10 +2,10 @@
 
 from datetime import timedelta
 
-from sqlalchemy import Select, bindparam, case, delete, exists, func, insert, literal, or_, select, tuple_
-from sqlalchemy.orm import Session
+from sqlalchemy import Boolean, Select, bindparam, case, delete, exists, func, insert, or_, select, tuple_
+from sqlalchemy.orm import Session, aliased
 
-from farm.store.columns import utcnow
+from farm.store.columns import Id, utcnow
 from farm.store.database import locked
 from farm.store.tables import BatchRow, BoardRow, WaitingRow
 
@@ -15,6 +15,7 @@ CLAIM_DEPTH, GROUPING_DEPTH = 8, 1000
 LONGEST_FLASH_DELAY = timedelta(hours=1)
 MOST_COUNTED = 1000
 
+# Statements on busy paths are built once, as building one takes longer than running it.
 _WAITS_HERE = exists().where(WaitingRow.board_id == BoardRow.id)
 HAS_WORK = or_(
     BoardRow.reserved_by_id.is_(None) & _WAITS_HERE,
@@ -31,7 +32,22 @@ _JOIN = insert(WaitingRow.metadata.tables["waiting"]).values(
     board_id=bindparam("board"),
     rank=bindparam("order"),
     submitter_id=bindparam("submitter"),
-    turn=func.coalesce(case((bindparam("is_new", type_=literal(True).type), _OWN_NEXT_TURN)), _PRESENT_TURN, 0),
+    turn=func.coalesce(case((bindparam("is_new", type_=Boolean), _OWN_NEXT_TURN)), _PRESENT_TURN, 0),
+)
+_OWN = aliased(WaitingRow)
+_PLACE = select(_OWN.rank, _OWN.turn, _OWN.batch_id).filter_by(batch_id=bindparam("batch"), board_id=bindparam("board"))
+_AHEAD = select(WaitingRow.batch_id).where(
+    WaitingRow.board_id == bindparam("board"), tuple_(*ORDER) < _PLACE.scalar_subquery()
+)
+_COUNT_AHEAD = select(func.count()).select_from(_AHEAD.limit(MOST_COUNTED).subquery())
+_OUTRANKING = (
+    select(WaitingRow.batch_id)
+    .where(
+        WaitingRow.board_id == bindparam("board"),
+        WaitingRow.rank < bindparam("order"),
+        WaitingRow.submitter_id == func.coalesce(bindparam("only", type_=Id), WaitingRow.submitter_id),
+    )
+    .limit(1)
 )
 
 
@@ -39,7 +55,7 @@ def join_line(session: Session, batch: BatchRow) -> None:
     """A batch that has had a board before goes back into the present turn."""
     own = {"batch": batch.id, "order": -batch.priority, "submitter": batch.job.token_id or 0, "is_new": not batch.fence}
     for board in batch.candidates:
-        session.execute(_JOIN, own | {"board": board})
+        session.connection().execute(_JOIN, own | {"board": board})
 
 
 def leave_line(session: Session, batch: BatchRow) -> None:
@@ -57,9 +73,7 @@ def next_batch(session: Session, board: BoardRow) -> BatchRow | None:
 
 def batches_ahead(session: Session, board: BoardRow, batch: BatchRow) -> int:
     """Counted up to MOST_COUNTED."""
-    place = session.execute(select(*ORDER).filter_by(batch_id=batch.id, board_id=board.id)).first()
-    ahead = select(WaitingRow.batch_id).where(WaitingRow.board_id == board.id, tuple_(*ORDER) < tuple(place or ()))
-    return session.scalars(select(func.count()).select_from(ahead.limit(MOST_COUNTED).subquery())).one() if place else 0
+    return session.connection().execute(_COUNT_AHEAD, {"batch": batch.id, "board": board.id}).scalar_one()
 
 
 def reason_to_yield(session: Session, board: BoardRow, batch: BatchRow, between_rounds: bool) -> str | None:
@@ -67,7 +81,8 @@ def reason_to_yield(session: Session, board: BoardRow, batch: BatchRow, between_
         return "Yielded the board for maintenance."
     if board.reserved_by and board.reserved_by_id != batch.job.token_id:
         return f"Yielded the board to {board.reserved_by.name}, who has reserved it."
-    if between_rounds and session.scalar(_line(board).where(WaitingRow.rank < -batch.priority).limit(1)):
+    asked = {"board": board.id, "order": -batch.priority, "only": board.reserved_by_id}
+    if between_rounds and session.connection().scalar(_OUTRANKING, asked):
         return "Yielded the board to a job of higher priority."
     return None
 

@@ -2,7 +2,8 @@
 
 from dataclasses import asdict
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, insert, select
+from sqlalchemy.orm import lazyload
 
 from farm.boards.board_type import Route
 from farm.boards.conditions import Conditions
@@ -19,6 +20,8 @@ from farm.store.tables import RepeatRow, RunRow
 from farm.words import Json, Purpose
 
 MAX_ATTEMPTS = 3
+RUN_ALONE = select(RunRow).filter_by(id=bindparam("run")).options(lazyload("*"))
+ADD_REPEAT = insert(RepeatRow)
 
 
 def bind_to_bsp(held: Held, flashed: str | None = None) -> bool:
@@ -72,8 +75,9 @@ def start_run(run: RunRow, route: Route, launch: Launch, places: Places) -> None
 
 
 def add_repeat(held: Held, run_id: int, output: RepeatOutput, reading: Reading, conditions: Conditions) -> RunRow:
-    run = held.session.get_one(RunRow, run_id)
-    held.session.add(RepeatRow(run_id=run_id, number=run.repeats_done + 1, **_seen(output, reading, conditions)))
+    run = held.session.scalars(RUN_ALONE, {"run": run_id}).one()
+    repeat = {"run_id": run_id, "number": run.repeats_done + 1, **_seen(output, reading, conditions)}
+    held.session.connection().execute(ADD_REPEAT, repeat)
     run.repeats_done += reading.error is None
     run.version = reading.version or run.version
     held.batch.candidates, held.batch.failed_attempts = [held.board.id], 0

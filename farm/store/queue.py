@@ -5,14 +5,15 @@ import itertools
 import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Select, and_, or_, select, tuple_, update
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, and_, bindparam, or_, select, tuple_, update
+from sqlalchemy.orm import Session, defer, lazyload
 
 from farm.formatting import duration
 from farm.reading import RunError
 from farm.store.batches import enqueue, fail_batch
+from farm.store.columns import UtcTime
 from farm.store.database import Database, locked, shared_now
 from farm.store.events import log_batch
 from farm.store.holds import end_reservation
@@ -21,6 +22,27 @@ from farm.store.tables import BatchRow, BoardRow, JobRow
 from farm.store.waiting import why_it_waits
 
 log = logging.getLogger(__name__)
+
+NOW = bindparam("now", type_=UtcTime)
+UNOCCUPIED = and_(
+    BoardRow.running_batch_id.is_(None),
+    BoardRow.maintenance.is_(None),
+    or_(BoardRow.checker_until.is_(None), BoardRow.checker_until < NOW),
+)
+RESTED = (BoardRow.health == "failing") & or_(BoardRow.check_at.is_(None), BoardRow.check_at <= NOW)
+WANTED = and_(BoardRow.site.in_(bindparam("sites")), UNOCCUPIED, (BoardRow.health == "healthy") | RESTED, HAS_WORK)
+WANTED_BOARDS = select(BoardRow.id).where(WANTED).order_by(BoardRow.health != "healthy", BoardRow.id)
+# What is large is read only if it is used.
+ONE_BOARD = (
+    select(BoardRow)
+    .filter_by(id=bindparam("board"))
+    .options(defer(BoardRow.inventory), defer(BoardRow.facts), lazyload(BoardRow.bsp))
+)
+LOCK_BOARD, LOCK_WANTED_BOARD = locked(ONE_BOARD), locked(ONE_BOARD.where(WANTED), skip=True)
+GOING_ON = select(BatchRow.id, BatchRow.fence).where(
+    BatchRow.id.in_(bindparam("batches")), BatchRow.state == "running", ~BatchRow.cancelling
+)
+LOCK_BATCH = locked(select(BatchRow).filter_by(id=bindparam("batch"), fence=bindparam("fence"), state="running"))
 
 
 class LeaseLost(Exception):
@@ -65,13 +87,15 @@ class Queue:
     def claims(self, worker: str, sites: Collection[str], most: int) -> Iterator[Lease]:
         """Each is committed before it is yielded."""
         with self._database.read() as session:
-            board_ids = session.scalars(_wanted_boards(session, sites).with_only_columns(BoardRow.id)).all()
+            board_ids = session.scalars(WANTED_BOARDS, {"sites": list(sites), "now": shared_now(session)}).all()
         leases = (self._claim(worker, sites, board_id) for board_id in board_ids)
         return itertools.islice(filter(None, leases), max(most, 0))
 
     def _claim(self, worker: str, sites: Collection[str], board_id: int) -> Lease | None:
         with self._database.write() as session:
-            board = session.scalar(locked(_wanted_boards(session, sites).where(BoardRow.id == board_id), skip=True))
+            board = session.scalar(
+                LOCK_WANTED_BOARD, {"board": board_id, "sites": list(sites), "now": shared_now(session)}
+            )
             batch = board and next_batch(session, board)
             return self._start(session, worker, board, batch) if board and batch else None
 
@@ -89,23 +113,26 @@ class Queue:
     def holding(self, lease: Lease) -> Iterator[Held]:
         """Every write that a worker makes for a batch goes through here."""
         with self._database.write() as session:
-            board = session.scalars(locked(select(BoardRow).where(BoardRow.id == lease.board_id))).one()
-            batch = session.scalar(locked(_still_leased([lease])))
+            board = session.scalars(LOCK_BOARD, {"board": lease.board_id}).one()
+            batch = session.scalar(LOCK_BATCH, {"batch": lease.batch_id, "fence": lease.fence})
             if batch is None:
                 raise LeaseLost
             yield Held(session, board, batch)
 
     def renew(self, leases: Collection[Lease]) -> None:
         with self._database.write() as session:
-            until = shared_now(session) + self._lease
-            for batch in session.scalars(locked(_still_leased(leases).order_by(BatchRow.id))):
-                batch.expires_at = until
+            # Locked first, as an UPDATE would take them in any order.
+            ids = session.scalars(
+                locked(_still_leased(leases).with_only_columns(BatchRow.id).order_by(BatchRow.id))
+            ).all()
+            session.execute(
+                update(BatchRow).where(BatchRow.id.in_(ids)).values(expires_at=shared_now(session) + self._lease)
+            )
 
     def interrupted(self, leases: Collection[Lease]) -> set[Lease]:
         """Those whose batch is being cancelled or is no longer theirs."""
         with self._database.read() as session:
-            query = _still_leased(leases).where(~BatchRow.cancelling).with_only_columns(BatchRow.id, BatchRow.fence)
-            going_on = set(map(tuple, session.execute(query)))
+            going_on = set(map(tuple, session.execute(GOING_ON, {"batches": [lease.batch_id for lease in leases]})))
         return {lease for lease in leases if (lease.batch_id, lease.fence) not in going_on}
 
     def sweep(self) -> None:
@@ -131,24 +158,6 @@ class Queue:
             with self._database.write() as session:
                 for board in session.scalars(locked(lapsed, skip=True)).all():
                     end_reservation(session, board, "The reservation expired.")
-
-
-def unoccupied(now: datetime) -> ColumnElement[bool]:
-    return and_(
-        BoardRow.running_batch_id.is_(None),
-        BoardRow.maintenance.is_(None),
-        or_(BoardRow.checker_until.is_(None), BoardRow.checker_until < now),
-    )
-
-
-def _wanted_boards(session: Session, sites: Collection[str]) -> Select[BoardRow]:
-    now = shared_now(session)
-    rested = (BoardRow.health == "failing") & or_(BoardRow.check_at.is_(None), BoardRow.check_at <= now)
-    return (
-        select(BoardRow)
-        .where(BoardRow.site.in_(sites), unoccupied(now), (BoardRow.health == "healthy") | rested, HAS_WORK)
-        .order_by(BoardRow.health != "healthy", BoardRow.id)
-    )
 
 
 def _still_leased(leases: Collection[Lease]) -> Select[BatchRow]:

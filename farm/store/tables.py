@@ -105,7 +105,7 @@ class BoardRow(Table):
     reserved_for: Mapped[str | None]
     maintenance: Mapped[str | None]
 
-    bsp: Mapped[BspRow] = relationship(lazy="selectin")
+    bsp: Mapped[BspRow] = relationship(lazy="joined", innerjoin=True)
     reserved_by: Mapped[TokenRow | None] = relationship()
 
 
@@ -139,7 +139,7 @@ class JobRow(Table):
     cancelled_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 
-    token: Mapped[TokenRow | None] = relationship(lazy="selectin")
+    token: Mapped[TokenRow | None] = relationship()
 
 
 class BatchRow(Table):

@@ -5,7 +5,7 @@ import secrets
 from datetime import timedelta
 from typing import get_args
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -20,6 +20,7 @@ from farm.words import Scope
 
 # Each scope includes those before it.
 SCOPES: tuple[Scope, ...] = get_args(Scope)
+BY_DIGEST = select(TokenRow).where(TokenRow.digest == bindparam("digest"))
 LOGIN_LINK_LIFE = timedelta(hours=1)
 
 
@@ -40,7 +41,7 @@ def create_token(session: Session, asked: TokenRequest, by: Token | None = None)
 
 
 def find_token(session: Session, secret: str) -> Token | None:
-    return _if_valid(session.scalar(select(TokenRow).where(TokenRow.digest == _digest(secret))))
+    return _if_valid(session.scalar(BY_DIGEST, {"digest": _digest(secret)}))
 
 
 def token_by_id(session: Session, token_id: int) -> Token | None:

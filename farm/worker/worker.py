@@ -22,6 +22,7 @@ from farm.worker.webhooks import deliver_due
 
 SWEEP_SECONDS = 2
 WATCH_SECONDS = 0.5
+BURST_SECONDS = 0.02
 SHUTDOWN_SECONDS = 10
 MOST_CHECKS = 32
 
@@ -82,6 +83,8 @@ class Worker:
             survive(self._start_errands)
             if sweep:
                 survive(self._start_checks)
+            # In a burst of submissions, one look serves many rings.
+            time.sleep(BURST_SECONDS)
             self._wake.wait(swept + SWEEP_SECONDS - time.monotonic())
 
     def _start_batches(self) -> None:

@@ -12,7 +12,7 @@ from farm.jobs.spec import parse_job
 from farm.jobs.stored_model import gather_files
 from farm.planning.plan import plan_job
 from farm.store.boards import add_board, board_of, list_boards
-from farm.store.jobs import add_job
+from farm.store.new_job import add_job
 from farm.store.tables import JobRow
 
 CATALOGUE = Catalogue()
@@ -59,6 +59,6 @@ def store_job(database, job, token=None):
     with database.write() as session:
         rows = {row.name: row for row in list_boards(session)}
         planned = plan(job, [board_of(row, CATALOGUE) for row in rows.values()])
-        row = JobRow(spec=spec_of(job).model_dump(mode="json"), files={}, token_id=token and token.id)
-        add_job(session, row, spec_of(job), planned, rows)
+        row = JobRow(spec=spec_of(job).model_dump(mode="json"), files={})
+        add_job(session, row, spec_of(job), planned, rows, token)
     return row.id
