@@ -1,5 +1,6 @@
 """The client's answers as pandas DataFrames."""
 
+import json
 from collections.abc import Sequence
 
 import pandas as pd
@@ -28,6 +29,11 @@ def to_frame(answer: Json) -> pd.DataFrame:
 def run_table(runs: Sequence[Json]) -> pd.DataFrame:
     """Nested keys become columns such as `latency_ms.p50`, and lists become text."""
     return pd.json_normalize([_flat(run) if run else {} for run in runs]).map(_text_of_list)
+
+
+def plain_table(rows: list[Json]) -> pd.DataFrame:
+    """What lies more than one level deep stays JSON."""
+    return pd.json_normalize(rows, max_level=1).map(lambda v: json.dumps(v) if isinstance(v, list | dict) else v)
 
 
 def spreadsheet_csv(table: pd.DataFrame) -> bytes:

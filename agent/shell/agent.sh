@@ -1,7 +1,7 @@
 # Runs repeats so that they survive a lost connection, end at their deadline and never overlap.
 #
 #   agent.sh FOLDER OWNER TOKEN begin                      make TOKEN the only one that may start repeats
-#   agent.sh FOLDER OWNER TOKEN repeat NAME RUN SECONDS BOUNDARY FILE...
+#   agent.sh FOLDER OWNER TOKEN repeat NAME RUN SECONDS FILE...
 #                                                          start NAME unless it was started, wait, print its files
 #   agent.sh FOLDER OWNER TOKEN stop                       kill the running repeat and refuse further ones
 #   agent.sh FOLDER OWNER TOKEN end                        stop, and remove the working files
@@ -92,7 +92,7 @@ has_room() { echo >room && true >room; }
 # run_command RUN_FOLDER SECONDS: sets $status.
 run_command() {
     { describe_sensors; sample_sensors; } >sensors
-    snapshot >before
+    snapshot "$1" >before
     times >cpu-time
     # shellcheck disable=SC3045  # Every shell on a board has ulimit -c.
     (ulimit -f "$FILE_LIMIT"; ulimit -c 0; exec setsid sh "$1/command.sh") >stdout 2>stderr &
@@ -104,7 +104,7 @@ run_command() {
     status=$?
     times >>cpu-time
     kill -9 "-$pid" 2>/dev/null
-    snapshot >after
+    snapshot "$1" >after
     sample_sensors >>sensors
     [ -e timed-out ] && status=timeout
     if [ -e no-room ] || ! has_room; then
@@ -141,10 +141,10 @@ supervisor_lives() {
 }
 
 repeat() {
-    folder=$work/repeats/$1 run=$2 seconds=$3 boundary=$4
-    shift 4
+    name=$1 folder=$work/repeats/$1 run=$2 seconds=$3
+    shift 3
     if ! holds_lease; then
-        printf '\n%s status\nsuperseded\n' "$boundary"
+        printf '\n%s status\nsuperseded\n' "$name"
         exit 0
     fi
     if [ ! -d "$folder" ]; then
@@ -158,18 +158,17 @@ repeat() {
         sleep 1
         supervisor_lives "$folder" || break
     done
-    printf '\n%s boot\n%s\n' "$boundary" "$boot"
-    cd "$folder" || exit 1
-    for file in status stdout stderr kernel sensors before after cpu-time; do
-        [ -s "$file" ] || continue
-        printf '\n%s %s\n' "$boundary" "$file"
-        tail -c 1048576 "$file"
-    done
+    printf '\n%s boot\n%s\n\n' "$name" "$boot"
+    # One process for all. It heads each file with its path, in which the random name serves as the boundary.
+    cd "$work/repeats" || exit 1
+    tail -c 1048576 "$name/status" "$name/stdout" "$name/stderr" "$name/kernel" "$name/sensors" \
+        "$name/before" "$name/after" "$name/cpu-time" 2>/dev/null
+    cd "$name" || exit 1
     # The names may be patterns, which are expanded here.
     # shellcheck disable=SC2048
     for file in $*; do
         [ -f "$file" ] || continue
-        printf '\n%s %s\n' "$boundary" "$file"
+        printf '\n%s %s\n' "$name" "$file"
         cat "$file"
     done
     exit 0

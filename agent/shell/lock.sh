@@ -33,7 +33,13 @@ lock_is_stale() {
     [ "$lock_boot" != "$boot" ] || [ "$uptime" -gt "$lock_expiry" ] || ! kill -0 "$lock_pid" 2>/dev/null
 }
 
-create_lock() { (set -C; echo "$boot $$ $((uptime + $2 + 30)) $1" >"$lock") 2>/dev/null; }
+create_lock() {
+    set -C
+    created=false
+    { echo "$boot $$ $((uptime + $2 + 30)) $1" >"$lock"; } 2>/dev/null && created=true
+    set +C
+    $created
+}
 
 # take_lock REPEAT_FOLDER SECONDS
 take_lock() {

@@ -25,8 +25,8 @@ sample_sensors() {
         /sys/devices/system/cpu/cpufreq/policy[0-9]/scaling_max_freq
 }
 
-# The counters that witness a repeat: uptime, all CPU time, and interrupts.
+# snapshot RUN_FOLDER: the counters that witness a repeat. On a server with many cores, the interrupts are megabytes.
 snapshot() {
     print_files /proc/uptime /proc/stat
-    cat /proc/interrupts 2>/dev/null
+    [ ! -e "$1/watch-interrupts" ] || cat /proc/interrupts 2>/dev/null
 }

@@ -31,6 +31,8 @@ def measure(folder, quick):
         before = _cpu_seconds(pid)
         time.sleep(idle := 1 if quick else IDLE_SECONDS)
         load, memory = (_cpu_seconds(pid) - before) / idle, memory_mb(pid, "VmRSS")
+        bench.farm.client.export("parquet")
+        exported = memory_mb(pid, "VmRSS")
     against = f"against importing Typer and httpx ({1000 * seconds['baseline']:.0f} ms)"
     return [
         *(Figure(f"`{name}` {against}", seconds[name] / seconds["baseline"], "x", 2) for name in commands),
@@ -41,6 +43,7 @@ def measure(folder, quick):
             2,
         ),
         Figure("its memory", memory, "MB", 250),
+        Figure("its memory after an export, which loads pandas", exported, "MB"),
     ]
 
 

@@ -1,17 +1,18 @@
 """Runs, or their raw samples, as one flat table."""
 
 import io
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import pandas as pd
 from sqlalchemy.orm import Session
 
 from farm.errors import TooLarge
-from farm.frames import run_table, spreadsheet_csv
 from farm.limits import EXPORTED_RUNS, EXPORTED_SAMPLES
 from farm.schema import AnyCase
 from farm.store.measured import RunFilter, timed_readings
 from farm.store.runs import run_document
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "parquet": "application/vnd.apache.parquet"}
 # Every sample says where it ran and whether to believe it.
@@ -24,6 +25,9 @@ class ExportRequest(RunFilter):
 
 
 def export(session: Session, asked: ExportRequest) -> bytes:
+    # Imported late, as pandas is large.
+    from farm.frames import run_table, spreadsheet_csv
+
     rows = session.scalars(asked.query().limit(EXPORTED_RUNS + 1))
     runs = [run_document(row).model_dump(mode="json") for row in rows][::-1]
     if len(runs) > EXPORTED_RUNS or (asked.samples and sum(run["samples"] or 0 for run in runs) > EXPORTED_SAMPLES):
@@ -39,7 +43,9 @@ def export(session: Session, asked: ExportRequest) -> bytes:
     return spreadsheet_csv(table)
 
 
-def _samples(session: Session, runs: pd.DataFrame) -> pd.DataFrame:
+def _samples(session: Session, runs: "pd.DataFrame") -> "pd.DataFrame":
+    import pandas as pd
+
     rows = [
         (run_id, repeat, phase, number, ms)
         for run_id, readings in timed_readings(session, [int(run_id) for run_id in runs.get("id", [])])

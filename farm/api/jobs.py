@@ -1,3 +1,4 @@
+import threading
 from typing import Annotated
 
 from apiflask import APIBlueprint
@@ -17,6 +18,8 @@ from farm.words import JobState
 
 routes = APIBlueprint("jobs", __name__)
 Id = Annotated[int, Field(ge=0, le=MAX_ID)]
+# More at once only take turns at the interpreter, which costs a fifth of the rate.
+SUBMITTING = threading.Semaphore(3)
 
 
 class JobQuery(BaseModel):
@@ -43,7 +46,9 @@ def plan_job() -> Job:
 @routes.output(Job, status_code=201)
 def submit_job() -> tuple[Job, dict[str, str]]:
     """Queue a job"""
-    job = submission.submit(controller(), read_submission(), idempotency_key())
+    asked = read_submission()
+    with SUBMITTING:
+        job = submission.submit(controller(), asked, idempotency_key())
     return job, {"Location": url_for(".show_job", job_id=job.id)}
 
 

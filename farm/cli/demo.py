@@ -41,10 +41,10 @@ def demo(
             if (code := exit_code(job)) not in (0, INCONCLUSIVE):
                 raise typer.Exit(code)
             if serve:
-                _, stop = begin_service()
+                _, until_stopped = begin_service()
                 tell(f"\nThe dashboard is at {farm.url}. Log in with this link, which works once:")
                 tell(f"{client.login_link()}\nCtrl-C stops the farm. `farm up` starts it again.")
-                stop.wait()
+                until_stopped()
             else:
                 tell("\n`farm up` serves these results.")
 

@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -30,7 +31,7 @@ def up(host: Host = LOOPBACK, port: Port = DEFAULT_PORT, sites: Sites = None) ->
 
     Example: farm up --port 8470
     """
-    settings, stop = begin_service()
+    settings, until_stopped = begin_service()
     from farm.server import whole_farm
 
     with whole_farm(settings, host, port, sites or [DEFAULT_SITE]) as farm:
@@ -40,7 +41,7 @@ def up(host: Host = LOOPBACK, port: Port = DEFAULT_PORT, sites: Sites = None) ->
                 say(f"Log in with this link, which works once: {client.login_link()}")
         else:
             _announce(settings, "`farm login` prints a link that logs a browser in.")
-        stop.wait()
+        until_stopped()
 
 
 @commands.command()
@@ -49,12 +50,12 @@ def serve(host: Host = LOOPBACK, port: Port = DEFAULT_PORT) -> None:
 
     Example: farm serve --host 0.0.0.0
     """
-    settings, stop = begin_service()
+    settings, until_stopped = begin_service()
     from farm.server import server_alone
 
     with server_alone(settings, host, port) as url:
         _announce(settings, f"Inferfarm is at {url}.")
-        stop.wait()
+        until_stopped()
 
 
 @commands.command()
@@ -68,13 +69,13 @@ def worker(
     """
     if check:
         return _check_worker()
-    settings, stop = begin_service()
+    settings, until_stopped = begin_service()
     from farm.server import worker_alone
 
     sites = sites or [DEFAULT_SITE]
     with worker_alone(settings, sites):
         _announce(settings, f"The worker serves: {', '.join(sites)}.")
-        stop.wait()
+        until_stopped()
     return None
 
 
@@ -89,8 +90,8 @@ def _check_worker() -> None:
     say("The worker is alive.")
 
 
-def begin_service() -> tuple["Settings", threading.Event]:
-    """Sets up logging. Ctrl-C and SIGTERM set the event."""
+def begin_service() -> tuple["Settings", Callable[[], None]]:
+    """Sets up logging. The function returns once there has been a Ctrl-C or a SIGTERM."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -98,7 +99,13 @@ def begin_service() -> tuple["Settings", threading.Event]:
     from farm.settings import load_settings
 
     set_up_logging(settings := load_settings())
-    return settings, stop
+
+    def until_stopped() -> None:
+        # In steps: a signal that lands on another thread does not wake this one, where its handler must run.
+        while not stop.wait(0.5):
+            pass
+
+    return settings, until_stopped
 
 
 def _announce(settings: "Settings", message: str) -> None:

@@ -11,10 +11,9 @@ from farm.answers import comparing
 from farm.api.access import controller
 from farm.documents import Run
 from farm.errors import BadInput
-from farm.frames import to_frame
 from farm.limits import COMPARED_RUNS, MAX_ID
 from farm.pages import charts
-from farm.pages.responses import blueprint, chosen, given, page_of, paged, respond, runs_table
+from farm.pages.responses import answer_table, blueprint, chosen, given, page_of, paged, respond, runs_table
 from farm.schema import validate
 from farm.store import overviews
 from farm.store.baselines import list_baselines
@@ -72,9 +71,7 @@ def _pair() -> ResponseReturnValue:
     asked = validate(comparing.CompareRequest, {"runs": [request.args["a"], request.args.get("b", "")]})
     with controller().database.read() as session:
         comparison = comparing.compare(session, asked)
-    return respond(
-        "pair.html", comparison, lambda: to_frame(comparison.model_dump(mode="json")), pair=comparison.pairs[0]
-    )
+    return respond("pair.html", comparison, lambda: answer_table(comparison), pair=comparison.pairs[0])
 
 
 def _samples(session: Session, runs: list[Run]) -> dict[int, list[float]]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode
 
-import pandas as pd
 from apiflask import APIBlueprint
 from flask import Response, render_template, request
 from flask.typing import ResponseReturnValue
@@ -14,7 +13,6 @@ from pydantic_core import to_jsonable_python
 
 from farm.documents import Run
 from farm.errors import BadInput
-from farm.frames import run_table, spreadsheet_csv
 from farm.pages.login import require_login
 
 ROWS_PER_PAGE = 50
@@ -28,8 +26,8 @@ def blueprint(name: str) -> APIBlueprint:
     return routes
 
 
-def respond(template: str, data: Any, table: Callable[[], pd.DataFrame], **context: Any) -> ResponseReturnValue:
-    """`data` is the view as JSON, and `table` makes it flat."""
+def respond(template: str, data: Any, table: Callable[[], bytes], **context: Any) -> ResponseReturnValue:
+    """`data` is the view as JSON, and `table` gives it as CSV."""
     match request.args.get("format"):
         case None:
             return render_template(template, exportable=True, **context)
@@ -37,18 +35,25 @@ def respond(template: str, data: Any, table: Callable[[], pd.DataFrame], **conte
             return Response(json.dumps(to_jsonable_python(data)), mimetype="application/json")
         case "csv":
             disposition = {"Content-Disposition": f"attachment; filename={template.replace('html', 'csv')}"}
-            return Response(spreadsheet_csv(table()), mimetype="text/csv", headers=disposition)
+            return Response(table(), mimetype="text/csv", headers=disposition)
     raise BadInput("The format is csv or json.")
 
 
-def runs_table(runs: Sequence[Run]) -> pd.DataFrame:
-    return run_table([Run.model_dump(run, mode="json", include=set(Run.model_fields)) for run in runs])
+def runs_table(runs: Sequence[Run]) -> bytes:
+    return answer_table({"runs": [Run.model_dump(run, mode="json", include=set(Run.model_fields)) for run in runs]})
 
 
-def rows_table(rows: Any) -> pd.DataFrame:
-    return pd.json_normalize(to_jsonable_python(rows), max_level=1).map(
-        lambda v: json.dumps(v) if isinstance(v, list | dict) else v
-    )
+def answer_table(answer: Any) -> bytes:
+    # Imported late: pandas takes 60 MB, and most farms export nothing for days.
+    from farm.frames import spreadsheet_csv, to_frame
+
+    return spreadsheet_csv(to_frame(to_jsonable_python(answer)))
+
+
+def rows_table(rows: Any) -> bytes:
+    from farm.frames import plain_table, spreadsheet_csv
+
+    return spreadsheet_csv(plain_table(to_jsonable_python(rows)))
 
 
 def given() -> dict[str, str]:

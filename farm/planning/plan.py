@@ -136,8 +136,10 @@ def _batch(job: JobSpec, runs: list[PlannedRun], group: list[Board]) -> PlannedB
 
 
 def _awaits_compiling(spec: RunSpec, board: Board) -> bool:
+    if all(bundle.files for bundle in spec.model.artifacts.values()):
+        return False
     if board.awaits_flash:
-        return spec.backend.unit != "cpu" and not all(bundle.files for bundle in spec.model.artifacts.values())
+        return spec.backend.unit != "cpu"
     artifacts = artifacts_for(spec, find_route(spec, board), board)
     return artifacts is not None and not artifacts.files
 
@@ -154,9 +156,11 @@ def _fit(job: JobSpec, run: PlannedRun, board: Board) -> PlannedRun:
         return _checked(run.spec, board)
     named, inputs = job.backends[run.spec.backend.name].harness, job.models[run.spec.model.name].inputs
     harnesses: list[HarnessName] = [named] if named else ["python", "native"]
-    tried = [_checked(with_harness(run.spec, harness, inputs.fills), board) for harness in harnesses]
-    if usable := next((each for each in tried if not each.skipped), None):
-        return PlannedRun(usable.spec) if board.awaits_flash else usable
+    tried: list[PlannedRun] = []
+    for harness in harnesses:
+        tried.append(last := _checked(with_harness(run.spec, harness, inputs.fills), board))
+        if not last.skipped:
+            return PlannedRun(last.spec) if board.awaits_flash else last
     if board.awaits_flash:
         # What the present BSP lacks says nothing of the next. The worker decides once it has flashed.
         return PlannedRun(tried[0].spec)

@@ -54,12 +54,18 @@ class Checks:
 
     def _due(self, session: Session, sites: Collection[str]) -> Select[BoardRow]:
         now = shared_now(session)
-        return select(BoardRow).where(
-            BoardRow.site.in_(sites),
-            BoardRow.removed_at.is_(None),
-            BoardRow.reserved_by_id.is_(None),
-            UNOCCUPIED.params(now=now),
-            or_(BoardRow.check_at <= now, BoardRow.check_at.is_(None) & (BoardRow.probed_at < now - self._interval)),
-            # A batch begins with a probe of its own.
-            BoardRow.health.in_(OUT_OF_SERVICE) | ~HAS_WORK,
+        return (
+            select(BoardRow)
+            .where(
+                BoardRow.site.in_(sites),
+                BoardRow.removed_at.is_(None),
+                BoardRow.reserved_by_id.is_(None),
+                UNOCCUPIED,
+                or_(
+                    BoardRow.check_at <= now, BoardRow.check_at.is_(None) & (BoardRow.probed_at < now - self._interval)
+                ),
+                # A batch begins with a probe of its own.
+                BoardRow.health.in_(OUT_OF_SERVICE) | ~HAS_WORK,
+            )
+            .params(now=now)
         )

@@ -37,7 +37,12 @@ class Database:
         self._write_turn: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
         if address.get_backend_name() == "sqlite":
             self.engine = self._writer = create_engine(
-                address, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1, hide_parameters=True
+                address,
+                connect_args={"timeout": 30},
+                pool_size=20,
+                max_overflow=-1,
+                pool_use_lifo=True,
+                hide_parameters=True,
             )
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)

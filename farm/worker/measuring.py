@@ -26,7 +26,7 @@ from farm.worker.survey import describe_tools
 from farm.worker.visit import Executed, Visit
 
 LOSSES_TO_BLAME_THE_RUN = 2
-IDLE = Launch(["sleep", "1"], {})
+IDLE = Launch(["sleep", "1"], {}, {"watch-interrupts": b"\n"})
 NOTHING = Executed(RepeatOutput(1, "", ""), Conditions())
 
 

@@ -1,6 +1,7 @@
 """The worker's side of agent/shell/agent.sh."""
 
 import math
+import re
 import secrets
 import shlex
 import threading
@@ -60,8 +61,10 @@ class RemoteAgent:
 
     def repeat(self, name: str, launch: Launch, timeout: float, cooling: float = 0) -> RepeatOutput:
         boundary = new_boundary()
-        arguments = ["repeat", secrets.token_hex(6), name, str(math.ceil(timeout)), boundary, *launch.results]
-        files = split_sections(self._see_through(arguments, timeout + 2 * cooling + USUAL_TIMEOUT), boundary)
+        arguments = ["repeat", boundary, name, str(math.ceil(timeout)), *launch.results]
+        reply = self._see_through(arguments, timeout + 2 * cooling + USUAL_TIMEOUT)
+        tail_heading = rb"\n==> (%s)/([\w-]+) <==\n" % boundary.encode()
+        files = split_sections(re.sub(tail_heading, rb"\n\1 \2\n", reply), boundary)
         status, boot, stdout, stderr = (
             files.pop(section, b"").decode(errors="replace") for section in ("status", "boot", "stdout", "stderr")
         )
@@ -87,7 +90,7 @@ class RemoteAgent:
         delays = iter(RECONNECT_DELAYS)
         while True:
             try:
-                output = self._transport.run(shlex.join([*self._command, *arguments]), timeout=timeout)
+                output = self._transport.run(shlex.join(["exec", *self._command, *arguments]), timeout=timeout)
                 break
             except HostKeyChanged:
                 raise

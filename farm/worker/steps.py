@@ -78,12 +78,12 @@ def _step(name: str, purpose: Purpose, spec: RunSpec, route: Route, board: Board
     return Step(
         name,
         setup,
-        replace(launch, files=launch.files | _files_for_the_agent(spec, route, purpose == "timing")),
+        replace(launch, files=launch.files | _files_for_the_agent(spec, route, board, purpose == "timing")),
         {f"the {part} of {model.name} [{bundle.sha256[:8]}]": bundle for part, bundle in bundles.items()},
     )
 
 
-def _files_for_the_agent(spec: RunSpec, route: Route, timed: bool) -> dict[str, bytes]:
+def _files_for_the_agent(spec: RunSpec, route: Route, board: Board, timed: bool) -> dict[str, bytes]:
     """In the forms that agent.sh and settings.sh read."""
     measure, wanted = spec.measure, dict(route.properties)
     if measure.governor:
@@ -93,6 +93,7 @@ def _files_for_the_agent(spec: RunSpec, route: Route, timed: bool) -> dict[str, 
         "cooling": f"{measure.cool_below * 1000:.0f} {math.ceil(measure.cool_timeout)}\n"
         if measure.cool_below and timed
         else "",
+        "watch-interrupts": "\n" * bool(board.type.witnesses),
         "watch-kernel": "\n" * (spec.backend.unit != "cpu"),
     }
     return {name: text.encode() for name, text in files.items() if text}

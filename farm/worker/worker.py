@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Collection
 from functools import partial
 
@@ -22,7 +23,8 @@ from farm.worker.webhooks import deliver_due
 
 SWEEP_SECONDS = 2
 WATCH_SECONDS = 0.5
-BURST_SECONDS = 0.02
+# In a burst of submissions, one look serves many rings.
+BURST_LOOKS, BURST_SECONDS = 5, 0.3
 SHUTDOWN_SECONDS = 10
 MOST_CHECKS = 32
 
@@ -73,7 +75,7 @@ class Worker:
             forget_worker(session, self._name)
 
     def _dispatch(self) -> None:
-        swept = 0.0
+        swept, looks = 0.0, deque([0.0], BURST_LOOKS)
         while not self._stopping.is_set():
             self._wake.clear()
             if sweep := time.monotonic() - swept >= SWEEP_SECONDS:
@@ -83,8 +85,8 @@ class Worker:
             survive(self._start_errands)
             if sweep:
                 survive(self._start_checks)
-            # In a burst of submissions, one look serves many rings.
-            time.sleep(BURST_SECONDS)
+            looks.append(time.monotonic())
+            time.sleep(max(0, looks[0] + BURST_SECONDS - looks[-1]))
             self._wake.wait(swept + SWEEP_SECONDS - time.monotonic())
 
     def _start_batches(self) -> None:
