@@ -61,6 +61,8 @@ class Client:
                 headers={"Authorization": f"Bearer {token}"} if token else {},
                 timeout=httpx.Timeout(330, connect=10),
                 trust_env=own is None,
+                # Loading the certificates takes 50 ms, and plain HTTP follows no redirect that could need them.
+                verify=self.url.startswith("https://"),
             )
         except httpx.InvalidURL as error:
             raise errors.BadInput(f"FARM_URL is not a URL: {error}.") from None

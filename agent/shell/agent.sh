@@ -92,6 +92,7 @@ has_room() { echo >room && true >room; }
 # run_command RUN_FOLDER SECONDS: sets $status.
 run_command() {
     { describe_sensors; sample_sensors; } >sensors
+    if [ -s sensors ]; then period=1; else period=10; fi
     snapshot "$1" >before
     times >cpu-time
     # shellcheck disable=SC3045  # Every shell on a board has ulimit -c.
@@ -99,7 +100,7 @@ run_command() {
     pid=$!
     echo "$pid" >pid
     (sleep "$2"; : >timed-out; kill_repeat .) &
-    (while sleep 1; do sample_sensors; has_room || { true >no-room; kill_repeat .; }; done) >>sensors &
+    (while sleep "$period"; do sample_sensors; has_room || { true >no-room; kill_repeat .; }; done) >>sensors &
     wait "$pid"
     status=$?
     times >>cpu-time

@@ -1,4 +1,3 @@
-import threading
 from typing import Annotated
 
 from apiflask import APIBlueprint
@@ -18,8 +17,6 @@ from farm.words import JobState
 
 routes = APIBlueprint("jobs", __name__)
 Id = Annotated[int, Field(ge=0, le=MAX_ID)]
-# More at once only take turns at the interpreter, which costs a fifth of the rate.
-SUBMITTING = threading.Semaphore(3)
 
 
 class JobQuery(BaseModel):
@@ -46,9 +43,7 @@ def plan_job() -> Job:
 @routes.output(Job, status_code=201)
 def submit_job() -> tuple[Job, dict[str, str]]:
     """Queue a job"""
-    asked = read_submission()
-    with SUBMITTING:
-        job = submission.submit(controller(), asked, idempotency_key())
+    job = submission.submit(controller(), read_submission(), idempotency_key())
     return job, {"Location": url_for(".show_job", job_id=job.id)}
 
 

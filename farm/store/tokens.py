@@ -3,9 +3,9 @@
 import hashlib
 import secrets
 from datetime import timedelta
-from typing import get_args
+from typing import Any, get_args
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import Row, bindparam, delete, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -41,7 +41,7 @@ def create_token(session: Session, asked: TokenRequest, by: Token | None = None)
 
 
 def find_token(session: Session, secret: str) -> Token | None:
-    return _if_valid(session.scalar(BY_DIGEST, {"digest": _digest(secret)}))
+    return _if_valid(session.connection().execute(BY_DIGEST, {"digest": _digest(secret)}).first())
 
 
 def token_by_id(session: Session, token_id: int) -> Token | None:
@@ -96,12 +96,12 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.strip().encode()).hexdigest()
 
 
-def _if_valid(row: TokenRow | None) -> Token | None:
-    token = row and _document(row)
+def _if_valid(row: TokenRow | Row[Any] | None) -> Token | None:
+    token = _document(row) if row else None
     return token if token and not (token.revoked or token.expired) else None
 
 
-def _document(row: TokenRow) -> Token:
+def _document(row: TokenRow | Row[Any]) -> Token:
     fields = {name: getattr(row, name) for name in ("id", "name", "scope", "created_at", "expires_at")}
     return Token(
         **fields, revoked=row.revoked_at is not None, expired=bool(row.expires_at and row.expires_at < utcnow())

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import Row, bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from farm.store.database import shared_now
@@ -12,7 +12,7 @@ from farm.store.tables import WorkerRow
 
 HEARTBEAT_SECONDS = 20
 SILENCE = timedelta(seconds=3 * HEARTBEAT_SECONDS)
-HEARD_SINCE = select(WorkerRow).where(WorkerRow.seen_at > bindparam("since"))
+HEARD_SINCE = select(WorkerRow.name, WorkerRow.sites).where(WorkerRow.seen_at > bindparam("since"))
 
 
 def this_host() -> str:
@@ -30,5 +30,5 @@ def forget_worker(session: Session, name: str) -> None:
     session.execute(delete(WorkerRow).filter_by(name=name))
 
 
-def live_workers(session: Session) -> Sequence[WorkerRow]:
-    return session.scalars(HEARD_SINCE, {"since": shared_now(session) - SILENCE}).all()
+def live_workers(session: Session) -> Sequence[Row[str, list[str]]]:
+    return session.connection().execute(HEARD_SINCE, {"since": shared_now(session) - SILENCE}).all()

@@ -16,6 +16,7 @@ from farm.transports.address import Address
 from farm.transports.host_keys import BOARD, key_fingerprint
 from farm.transports.ssh_login import RSA_SHA2, log_in
 
+IDLE_WAKE_SECONDS = 10
 NETWORK_ERRORS = (OSError, EOFError, paramiko.SSHException)
 
 
@@ -35,6 +36,7 @@ class Session:
     def __init__(self, address: Address, credentials: Credentials, pinned: Mapping[str, str], timeout: float) -> None:
         self._credentials, self._pinned, self._timeout = credentials, pinned, timeout
         self.shell: paramiko.Channel | None = None
+        self._socket: socket.socket | None = None
         self._hops: list[paramiko.Transport] = []
         self.host_keys: dict[str, str] = {}
         try:
@@ -42,11 +44,18 @@ class Session:
         except BaseException:
             self.close()
             raise
+        if self._socket:
+            # Paramiko wakes ten times a second by default, which adds up over hundreds of boards.
+            self._hops[0].sock.settimeout(IDLE_WAKE_SECONDS)
 
     def close(self) -> None:
         for hop in reversed(self._hops):
             with contextlib.suppress(*NETWORK_ERRORS):
                 hop.close()
+        if self._socket:
+            # Wakes Paramiko's thread, which closing alone would leave waiting.
+            with contextlib.suppress(OSError), self._socket:
+                self._socket.shutdown(socket.SHUT_RDWR)
 
     def _open(self, hop: Any, role: str) -> paramiko.Transport:
         where = f"{hop.host}:{hop.port}"
@@ -74,6 +83,7 @@ class Session:
         connection = socket.create_connection((hop.host, hop.port), self._timeout)
         # Without it, back-to-back commands each stall for 40 ms.
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket = connection.dup()
         return connection
 
     def _check_key(self, session: paramiko.Transport, role: str) -> None:
