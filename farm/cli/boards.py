@@ -82,7 +82,10 @@ def release(name: BoardName, as_json: AsJson = False) -> None:
 
 @board.command()
 def maintain(name: BoardName, why: Why = None, as_json: AsJson = False) -> None:
-    """Take a board out of service until `farm board resume`. Its jobs wait."""
+    """Take a board out of service until `farm board resume`. Its jobs wait.
+
+    Example: farm board maintain evk-1 --why "new heat sink"
+    """
     with Client() as client:
         report(client.maintain_board(name, why), as_json, _show_hold)
 

@@ -22,7 +22,10 @@ def label(
     new_label: Annotated[str, typer.Argument(metavar="LABEL")],
     as_json: AsJson = False,
 ) -> None:
-    """Name a BSP, on every board and run that has it."""
+    """Name a BSP, on every board and run that has it.
+
+    Example: farm bsp label evk-1 6.6.3-vendor
+    """
     with Client() as client:
         report(client.label_bsp(which, new_label), as_json, lambda b: say(f"{b['fingerprint']} is now {b['label']}."))
 

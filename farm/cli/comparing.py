@@ -60,7 +60,10 @@ def export(
     job: OnlyJob = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write runs, or their raw samples, as CSV, JSON or Parquet."""
+    """Write runs, or their raw samples, as CSV, JSON or Parquet.
+
+    Example: farm export --job 12 --samples -o samples.csv
+    """
     kind = (file_format or (output and output.suffix[1:]) or ("json" if as_json else "csv")).lower()
     if output is None and kind != "json" and (as_json or (kind == "parquet" and sys.stdout.isatty())):
         raise BadInput(f"Give --output FILE for {kind}.")

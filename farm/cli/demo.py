@@ -22,7 +22,10 @@ def demo(
     serve: Annotated[bool, typer.Option(help="Keep serving the dashboard afterwards.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Start a farm, enrol this machine, and measure a float and an int8 model on it."""
+    """Start a farm, enrol this machine, and measure a float and an int8 model on it.
+
+    Example: farm demo --no-serve
+    """
     from farm.sample_models import write_demo_models
     from farm.server import whole_farm
     from farm.settings import load_settings

@@ -30,7 +30,10 @@ def doctor(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default NAME-probe.json.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check a board: its type, BSP, sensors, space and clock, and each runtime and unit by a tiny inference."""
+    """Check a board: its type, BSP, sensors, space and clock, and each runtime and unit by a tiny inference.
+
+    Example: farm board doctor evk-1 --bundle
+    """
     from farm.sample_models import write_tiny_models
 
     with Client() as client, tempfile.TemporaryDirectory() as scratch:

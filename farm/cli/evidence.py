@@ -61,7 +61,10 @@ def import_logs(
     label: Annotated[list[str] | None, typer.Option(metavar="K=V")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Store the runs in vendor tools' logs, with their verdicts."""
+    """Store the runs in vendor tools' logs, with their verdicts.
+
+    Example: farm import npu.log --board evk-1 --bsp 5.15.32-2.0.0
+    """
     paste = _paste(logs, unit, model, board_type)
     with Client() as client:
         job = client.import_logs(board=board, bsp=bsp, labels=key_values(label, "--label"), **paste)
@@ -75,7 +78,10 @@ def bundle(
     with_model: Annotated[bool, typer.Option("--with-model", help="Add the model, inputs and tool.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Save a run's command, hashes and logs, with a script that repeats it without the farm."""
+    """Save a run's command, hashes and logs, with a script that repeats it without the farm.
+
+    Example: farm bundle 42
+    """
     target = output or Path(f"run-{run}.zip")
     with Client() as client:
         client.save_bundle(run, target, with_model=with_model)

@@ -97,7 +97,10 @@ def promote(
     admit: Admit = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a finished job's runs the baseline of a name."""
+    """Make a finished job's runs the baseline of a name.
+
+    Example: farm baseline promote main --job 12 --why "release 1.4"
+    """
     with Client() as client:
         made = client.promote(name, job, why, model=model or None, backend=backend or None, admit=admit or None)
     report(made, as_json, lambda _: _show_baselines({"baselines": [made]}))
@@ -140,7 +143,10 @@ def noise(
     repeats: Annotated[int, typer.Option(min=5)] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """Run a model against itself, and say the smallest change that a gate can detect on this board."""
+    """Run a model against itself, and say the smallest change that a gate can detect on this board.
+
+    Example: farm board noise evk-1 --model mobilenet.onnx
+    """
     from farm.sample_models import write_sample_model
 
     with Client() as client, tempfile.TemporaryDirectory() as scratch:

@@ -68,7 +68,10 @@ def _runtime_for(model: Path) -> str:
 
 @commands.command()
 def plan(file: JobFile, as_json: AsJson = False) -> None:
-    """Say what a job would run and what it cannot, without queueing it."""
+    """Say what a job would run and what it cannot, without queueing it.
+
+    Example: farm plan job.yaml
+    """
     with Client() as client, upload_progress() as on_upload:
         planned = client.plan(file, on_upload=on_upload)
     report(planned, as_json, show_plan)
@@ -81,7 +84,10 @@ def submit(
     wait: Annotated[bool, typer.Option("--wait", help="Wait, and exit with the job's outcome.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Upload a job's files and queue it."""
+    """Upload a job's files and queue it.
+
+    Example: farm submit job.yaml --wait
+    """
     _submit(file, wait, as_json)
 
 
@@ -112,7 +118,10 @@ def list_jobs(
     limit: int = 20,
     as_json: AsJson = False,
 ) -> None:
-    """List jobs, newest first."""
+    """List jobs, newest first.
+
+    Example: farm job list --state failed
+    """
     with Client() as client:
         report({"jobs": client.jobs(state=state and state.lower(), limit=limit)}, as_json, _show_list)
 

@@ -92,6 +92,8 @@ def _check_worker() -> None:
 
 def begin_service() -> tuple["Settings", Callable[[], None]]:
     """Sets up logging. The function returns once there has been a Ctrl-C or a SIGTERM."""
+    import resource
+
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -99,6 +101,10 @@ def begin_service() -> tuple["Settings", Callable[[], None]]:
     from farm.settings import load_settings
 
     set_up_logging(settings := load_settings())
+    # The usual 1,024 open files are too few for 200 boards.
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (min(most := resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65536), most)
+    )
 
     def until_stopped() -> None:
         # In steps: a signal that lands on another thread does not wake this one, where its handler must run.

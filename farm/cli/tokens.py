@@ -72,6 +72,9 @@ def revoke(token_id: Annotated[int, typer.Argument(metavar="ID", min=1)], as_jso
 
 
 def login(as_json: AsJson = False) -> None:
-    """Print a link that logs a browser in to the dashboard, once."""
+    """Print a link that logs a browser in to the dashboard, once.
+
+    Example: farm login
+    """
     with Client() as client:
         report({"url": client.login_link()}, as_json, lambda link: say(link["url"]))

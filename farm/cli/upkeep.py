@@ -30,7 +30,7 @@ def backup(file: BackupFile, as_json: AsJson = False) -> None:
 def restore(file: BackupFile, as_json: AsJson = False) -> None:
     """Fill a new farm, on SQLite or PostgreSQL, from a backup.
 
-    Example: FARM_HOME=/srv/farm farm restore farm-monday.zip
+    Example: farm restore farm-monday.zip
     """
     from farm.backup import restore
     from farm.settings import load_settings, own_home

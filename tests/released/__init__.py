@@ -1,0 +1,1 @@
+"""What each release promised, and what it stored."""
