@@ -8,7 +8,8 @@ demo: .venv/demo.installed
 	$(BIN)/farm demo $(ARGS)
 
 test: .venv/dev.installed
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q farm
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -129,11 +129,11 @@ def test_a_new_lease_ends_the_old_ones_repeat(bench):
 
 
 def test_a_slow_stop_spares_the_next_leases_repeat(tmp_path):
-    slow_sleep = {"/usr/local/bin/sleep": "#!/bin/sh\nexec /bin/sleep 2\n"}
+    slow_sleep = {"/slow/sleep": "#!/bin/sh\nexec /bin/sleep 2\n"}
     with BusyBoxBoard(tmp_path / "board", slow_sleep, shell="dash") as board, ThreadPoolExecutor() as pool:
         bench = Bench(board, tmp_path)
         with bench.running() as call:
-            stop = f"PATH=/usr/local/bin:/bin {' '.join(bench.agent._command)} stop"
+            stop = f"PATH=/slow:/bin {' '.join(bench.agent._command)} stop"
             stopping = pool.submit(bench.transport.run, stop)
             assert call.exception()
         assert bench.lease("sleep 3; echo next")().stdout == "next\n"

@@ -120,4 +120,4 @@ def test_the_cli_starts_without_the_servers_libraries_and_the_server_without_a_r
         return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
     assert not imported("farm.cli") & {"flask", "sqlalchemy", "celery", "numpy", "pydantic", "paramiko"}
-    assert not imported("farm.server") & {"onnxruntime", "ai_edge_litert", "ncnn"}
+    assert not imported("farm.service.processes") & {"onnxruntime", "ai_edge_litert", "ncnn"}

@@ -45,7 +45,9 @@ def every_view(lab):
 
 
 def test_the_overview_leads_to_a_fallbacks_evidence(visit, page, lab):
-    expect(page.locator(".attention .badge")).to_have_text(["regression", "failing", "new BSP", "fallback", "failed"])
+    expect(page.locator(".attention .badge")).to_have_text(
+        ["regression", "quarantined", "new BSP", "fallback", "failed"]
+    )
     expect(page.locator(".attention code").first).to_contain_text("farm baseline promote")
     page.locator(".attention li", has_text="fallback").get_by_role("link").click()
     expect(page.locator("h1")).to_contain_text("fallback on CPU")

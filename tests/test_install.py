@@ -84,7 +84,8 @@ def test_the_demo_an_ssh_job_and_the_pages_work(request, source, version, shared
     install.give(conv)
     (install.home / "job.yaml").write_text(JOB)
     with Daemon(install.argv("farm", "up", "--port", port), shared_folder / "log", port, env=install.env) as server:
-        link = eventually(lambda: re.search(r"http://\S+/login\S+", server.log.read_text()), "the login link")[0]
+        eventually(lambda: "Inferfarm is at" in server.log.read_text(), "the farm to start")
+        link = install.farm("login")["url"]
         install.farm("board", "add", "evk", ssh_board.url, "--key", install.give(key), "--python", sys.executable)
         job = install.farm("submit", "job.yaml", "--wait")
         assert [(run["board"], run["samples"], run["verdict"]) for run in job["runs"]] == [("evk", 20, "verified")]

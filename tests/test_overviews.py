@@ -15,12 +15,12 @@ from farm.analysis.measured import Measured, batch_values, may_be_ranked
 from farm.analysis.side_by_side import newest_in_each_place
 from farm.analysis.summary import summarise
 from farm.answers import comparing
-from farm.app import create_app
 from farm.controller import open_controller
 from farm.documents import Judgement
 from farm.explaining import explain
 from farm.pages import comparing as comparing_pages
 from farm.reading import Reading, RunError
+from farm.service.app import create_app
 from farm.settings import Settings
 from farm.store import overviews
 from farm.store.batches import end_run

@@ -14,11 +14,11 @@ from pathlib import Path
 import httpx
 import pytest
 
-from farm.app import create_app
 from farm.client import Client
 from farm.controller import open_controller
 from farm.errors import NotSignedIn, TooLarge, TooManyTries
 from farm.limits import FAILED_LOGINS_PER_MINUTE, STRANGERS_BODY_BYTES, UPLOAD_BYTES
+from farm.service.app import create_app
 from farm.settings import Settings
 from farm.store.tokens import SCOPES
 from tests.lab import models

@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import random
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -56,10 +57,10 @@ def test_a_long_script(transport):
 
 
 @pytest.mark.parametrize("length", [0, 5_000_000])
-def test_push_and_pull_keep_every_byte_and_any_name(transport, scratch, length):
+def test_a_push_keeps_every_byte_and_any_name(transport, scratch, length):
     content, target = random.Random(0).randbytes(length), f"{scratch}/new folder/é $(reboot) 'x\".bin"
     transport.push(content, target)
-    assert transport.pull(target) == content
+    assert transport.run(f"cat {shlex.quote(target)}").stdout == content
 
 
 def test_a_push_that_cannot_be_written(transport):

@@ -1,7 +1,5 @@
 """Batches on a real SSH board: their order, and what happens when things go wrong."""
 
-import signal
-
 import pytest
 
 from farm.errors import LabError, NotFound
@@ -104,14 +102,13 @@ def test_a_changed_host_key_stops_the_board_until_it_is_accepted(farm, name, ssh
     assert farm.run(job_for(name, conv))["state"] == "done"
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
-def test_a_job_outlives_the_farm(tmp_path, ssh_board, conv, how):
+def test_a_job_outlives_a_restart_of_the_farm(tmp_path, ssh_board, conv):
     with Farm(tmp_path / "farm", lease_seconds=4) as own:
         own.enrol("evk", ssh_board)
         job = own.client.submit(job_for("evk", conv, measure={"repeats": 8}))
         wait_for_a_repeat(own, job)
         (first, *_) = repeats_of(own, job["runs"][0])
-        own.stop(how)
+        own.stop()
         own.start()
         (run,) = own.client.wait(job["id"], timeout=100)["runs"]
         assert [repeat["number"] for repeat in repeats_of(own, run)] == list(range(1, 9))

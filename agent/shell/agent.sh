@@ -159,11 +159,11 @@ repeat() {
         sleep 1
         supervisor_lives "$folder" || break
     done
-    printf '\n%s boot\n%s\n\n' "$name" "$boot"
-    # One process for all. It heads each file with its path, in which the random name serves as the boundary.
     cd "$work/repeats" || exit 1
-    tail -c 1048576 "$name/status" "$name/stdout" "$name/stderr" "$name/kernel" "$name/sensors" \
+    # One process for all. Given two files that exist, it heads each with its path, whose random name is the boundary.
+    tail -c 1048576 /dev/null "$name/status" "$name/stdout" "$name/stderr" "$name/kernel" "$name/sensors" \
         "$name/before" "$name/after" "$name/cpu-time" 2>/dev/null
+    printf '\n%s boot\n%s\n' "$name" "$boot"
     cd "$name" || exit 1
     # The names may be patterns, which are expanded here.
     # shellcheck disable=SC2048

@@ -34,7 +34,7 @@ def measure(folder, quick):
         (sensor / "temp").write_text("45000\n")
     (folder / "loop.py").write_text(BARE_LOOP)
     with Bench(folder, mounts=["--tmpfs", "/sys/class", "--bind", folder / "thermal", "/sys/class/thermal"]) as bench:
-        return [figure for ms in (1, 20) for figure in _compare(bench, ms, 2 if quick else 60)]
+        return [figure for ms in (1, 20) for figure in _compare(bench, ms, 2 if quick else 40)]
 
 
 def _compare(bench, ms, pairs):

@@ -1,6 +1,6 @@
 from apiflask import APIBlueprint, EmptySchema
 
-from farm import enrolling, holding
+from farm.actions import enrolling, holding
 from farm.api.access import caller, controller, needs
 from farm.boards.enrolment import BoardSettings, Enrolment
 from farm.documents import BoardDocument, BoardList, BspDocument, BspList, EventList, Examination

@@ -6,11 +6,11 @@ from apiflask import APIBlueprint
 from flask import Response, request, send_file
 from pydantic import BaseModel
 
+from farm.actions.run_archive import write_archive
 from farm.api.access import caller, controller, needs
 from farm.documents import Job, RunList
 from farm.explaining import Paste, explain
 from farm.limits import LOG_BYTES
-from farm.run_archive import write_archive
 from farm.store.audit import audit
 from farm.store.imports import Import, add_import, known_board
 from farm.store.jobs import job_document

@@ -8,12 +8,12 @@ from flask import request
 from pydantic import BaseModel, Field, ValidationError
 from werkzeug.datastructures import FileStorage
 
+from farm.actions.submission import Submission
 from farm.api.access import caller, controller
 from farm.errors import BadInput
 from farm.jobs.files import Upload
 from farm.jobs.spec import parse_job
 from farm.limits import FILES_PER_JOB, JOB_FILE_BYTES, MIB, UPLOAD_BYTES
-from farm.submission import Submission
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 MAX_KEY_LENGTH = 200

@@ -4,7 +4,7 @@ from apiflask import APIBlueprint
 from flask import url_for
 from pydantic import BaseModel, Field
 
-from farm import submission
+from farm.actions import submission
 from farm.api.access import caller, controller, needs
 from farm.api.job_request import idempotency_key, read_submission
 from farm.documents import EventList, Job, JobList, RunDetail

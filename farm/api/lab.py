@@ -3,7 +3,7 @@
 from apiflask import APIBlueprint, EmptySchema
 from pydantic import BaseModel, Field
 
-from farm import submission
+from farm.actions import submission
 from farm.api.access import caller, controller, needs
 from farm.api.job_request import read_submission
 from farm.api.jobs import Id

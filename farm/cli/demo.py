@@ -27,7 +27,7 @@ def demo(
     Example: farm demo --no-serve
     """
     from farm.sample_models import write_demo_models
-    from farm.server import whole_farm
+    from farm.service.processes import whole_farm
     from farm.settings import load_settings
 
     if port is None:

@@ -32,7 +32,7 @@ def up(host: Host = LOOPBACK, port: Port = DEFAULT_PORT, sites: Sites = None) ->
     Example: farm up --port 8470
     """
     settings, until_stopped = begin_service()
-    from farm.server import whole_farm
+    from farm.service.processes import whole_farm
 
     with whole_farm(settings, host, port, sites or [DEFAULT_SITE]) as farm:
         _announce(settings, f"Inferfarm is at {farm.url}, with its data in {settings.home}.")
@@ -51,7 +51,7 @@ def serve(host: Host = LOOPBACK, port: Port = DEFAULT_PORT) -> None:
     Example: farm serve --host 0.0.0.0
     """
     settings, until_stopped = begin_service()
-    from farm.server import server_alone
+    from farm.service.processes import server_alone
 
     with server_alone(settings, host, port) as url:
         _announce(settings, f"Inferfarm is at {url}.")
@@ -70,7 +70,7 @@ def worker(
     if check:
         return _check_worker()
     settings, until_stopped = begin_service()
-    from farm.server import worker_alone
+    from farm.service.processes import worker_alone
 
     sites = sites or [DEFAULT_SITE]
     with worker_alone(settings, sites):
@@ -97,7 +97,7 @@ def begin_service() -> tuple["Settings", Callable[[], None]]:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    from farm.logging_setup import set_up_logging
+    from farm.service.logging_setup import set_up_logging
     from farm.settings import load_settings
 
     set_up_logging(settings := load_settings())

@@ -20,7 +20,7 @@ def backup(file: BackupFile, as_json: AsJson = False) -> None:
 
     Example: farm backup /backups/farm-monday.zip
     """
-    from farm.backup import back_up
+    from farm.actions.backup import back_up
     from farm.settings import load_settings
 
     report(back_up(load_settings(), file), as_json, lambda counts: say(f"Wrote {file}: {_counted(counts)}."))
@@ -32,7 +32,7 @@ def restore(file: BackupFile, as_json: AsJson = False) -> None:
 
     Example: farm restore farm-monday.zip
     """
-    from farm.backup import restore
+    from farm.actions.backup import restore
     from farm.settings import load_settings, own_home
 
     with own_home(settings := load_settings()):

@@ -6,12 +6,20 @@ from farm.errors import BadInput
 from farm.models.bundle import inside_path
 from farm.models.info import Damaged, ModelInfo
 from farm.models.ncnn_file import read_ncnn
-from farm.models.onnx_file import read_onnx
 from farm.models.tflite_file import read_tflite
 from farm.words import Runtime
 
 RUNTIMES: dict[str, Runtime] = {".onnx": "onnxruntime", ".tflite": "tflite", ".lite": "tflite", ".param": "ncnn"}
-READERS = {"onnxruntime": read_onnx, "tflite": read_tflite, "ncnn": read_ncnn}
+
+
+def _read_onnx(path: Path) -> ModelInfo:
+    # Imported late: it takes a second, and workers never read a model.
+    from farm.models.onnx_file import read_onnx
+
+    return read_onnx(path)
+
+
+READERS = {"onnxruntime": _read_onnx, "tflite": read_tflite, "ncnn": read_ncnn}
 
 
 def runtime_of(name: str) -> Runtime:

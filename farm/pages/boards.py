@@ -1,7 +1,7 @@
 from flask import redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
-from farm import holding
+from farm.actions import holding
 from farm.api.access import controller
 from farm.errors import BadInput
 from farm.pages.login import signed_in

@@ -8,7 +8,7 @@ from apiflask import APIFlask
 from flask import current_app, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
-from farm import submission
+from farm.actions import submission
 from farm.api.access import controller
 from farm.api.job_request import store_parts
 from farm.errors import BadInput

@@ -3,7 +3,7 @@
 from flask import Response, redirect
 from flask.typing import ResponseReturnValue
 
-from farm import submission
+from farm.actions import submission
 from farm.answers import gating, tuning
 from farm.api.access import controller
 from farm.api.evidence import bundle_response

@@ -1,1 +1,1 @@
-"""Ways to run a command on a board. Pushing and pulling are commands too, so no board needs SFTP or scp."""
+"""Ways to run a command on a board. Pushing is a command too, so no board needs SFTP or scp."""

@@ -98,12 +98,6 @@ class Transport(ABC):
         if output.status:
             raise LabError(f"Could not write {target} on the board: {output.complaint}. Is its disk full or read-only?")
 
-    def pull(self, source: str, timeout: float = USUAL_TIMEOUT) -> bytes:
-        output = self.run(f"cat {shlex.quote(source)}", timeout=timeout)
-        if output.status:
-            raise LabError(f"Could not read {source} on the board: {output.complaint}.")
-        return output.stdout
-
     @property
     def host_keys(self) -> dict[str, str]:
         """The keys that identified the board and its jump hosts."""

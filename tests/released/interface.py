@@ -7,13 +7,13 @@ from pathlib import Path
 import typer
 
 import farm.errors
-from farm.app import create_app
 from farm.cli import app
 from farm.client import Client
 from farm.controller import open_controller
 from farm.frames import to_frame
 from farm.jobs.spec import JobSpec
 from farm.lab_file import Lab
+from farm.service.app import create_app
 from farm.settings import Settings
 from farm.worker.hooks import Hooks
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete, select, update
 
-from farm import submission
+from farm.actions import submission
 from farm.controller import Controller
 from farm.errors import BadInput
 from farm.jobs.recurrence import next_time

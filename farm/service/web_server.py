@@ -10,11 +10,11 @@ from typing import Any
 
 from waitress.server import create_server
 
-from farm.app import create_app
 from farm.controller import Controller
 from farm.errors import FarmError
 from farm.limits import UPLOAD_BYTES
-from farm.upload_guard import guarded_channel
+from farm.service.app import create_app
+from farm.service.upload_guard import guarded_channel
 
 WEB_THREADS = 16
 DRAIN_SECONDS = 10

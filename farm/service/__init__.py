@@ -1,0 +1,1 @@
+"""The processes that stay running, and how they are put together."""
