@@ -12,7 +12,7 @@ from farm.cli.output import report_error
 from farm.errors import BadInput, FarmError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (demo, services, jobs, comparing, gating, tuning, evidence, lab, upkeep):
+for module in (demo, services, jobs, comparing, gating, tuning, evidence, tokens, lab, upkeep):
     app.add_typer(module.commands)
 app.add_typer(jobs.job, name="job")
 board.command()(doctor.doctor)
@@ -23,7 +23,6 @@ app.add_typer(lab.lab, name="lab")
 app.add_typer(lab.schedule, name="schedule")
 app.add_typer(bsps.bsp, name="bsp")
 app.add_typer(tokens.token, name="token")
-app.command()(tokens.login)
 
 
 def _print_version(asked: bool) -> None:

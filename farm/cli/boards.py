@@ -53,7 +53,7 @@ def show(name: BoardName, as_json: AsJson = False) -> None:
 
 @board.command()
 def reaccept(name: BoardName, as_json: AsJson = False) -> None:
-    """Pin the host key that a reflashed or replaced board shows now."""
+    """Pin the new host key of a reflashed or replaced board."""
     with Client() as client:
         report(client.reaccept_board(name), as_json, show_board)
 
@@ -65,7 +65,7 @@ def reserve(
     why: Why = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep others' jobs and the farm's checks off a board. Your own jobs still run.
+    """Take a board for a while. Others' jobs and the farm's checks keep off it, and your own jobs still run.
 
     Example: farm board reserve evk-1 --for 2h --why "bisecting the NPU driver"
     """

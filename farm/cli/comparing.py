@@ -34,7 +34,7 @@ def compare(
     history: Annotated[int | None, typer.Option(metavar="RUN", help="Instead: this run's case over time.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what changed between BSPs, boards, backends or models, or between two runs.
+    """Say what changed between BSPs, boards, backends or models. Or give two runs.
 
     Example: farm compare --bsp 5.15.32-2.0.0 --bsp 6.6.3-1.0.0
     """

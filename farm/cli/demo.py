@@ -22,7 +22,7 @@ def demo(
     serve: Annotated[bool, typer.Option(help="Keep serving the dashboard afterwards.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Start a farm, enrol this machine, and measure a float and an int8 model on it.
+    """Start a farm, and measure two models on this machine. One is float, the other int8.
 
     Example: farm demo --no-serve
     """

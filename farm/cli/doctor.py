@@ -30,7 +30,7 @@ def doctor(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default NAME-probe.json.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check a board: its type, BSP, sensors, space and clock, and each runtime and unit by a tiny inference.
+    """Find what is wrong with a board. It reads its sensors, space and clock, and tries each runtime and unit.
 
     Example: farm board doctor evk-1 --bundle
     """

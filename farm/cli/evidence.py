@@ -32,7 +32,7 @@ def explain(
     run: Annotated[int | None, typer.Option(metavar="ID", min=1, help="A stored run, in place of logs.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what a vendor tool's log measured, and whether to believe it. Several logs are judged together.
+    """Judge a vendor tool's log. It says what was measured, and whether to believe it. Several count as one.
 
     Example: farm explain cpu.log npu.log --model squeezenet.onnx --board-type imx8mp
     """
@@ -78,7 +78,7 @@ def bundle(
     with_model: Annotated[bool, typer.Option("--with-model", help="Add the model, inputs and tool.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Save a run's command, hashes and logs, with a script that repeats it without the farm.
+    """Save a run's command, hashes and logs. A script in it repeats the run without the farm.
 
     Example: farm bundle 42
     """

@@ -143,7 +143,7 @@ def noise(
     repeats: Annotated[int, typer.Option(min=5)] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """Run a model against itself, and say the smallest change that a gate can detect on this board.
+    """Say the smallest change that a gate can detect here. It runs a model against itself.
 
     Example: farm board noise evk-1 --model mobilenet.onnx
     """

@@ -68,7 +68,7 @@ def _runtime_for(model: Path) -> str:
 
 @commands.command()
 def plan(file: JobFile, as_json: AsJson = False) -> None:
-    """Say what a job would run and what it cannot, without queueing it.
+    """Say what a job would run, and what it cannot. Nothing is queued.
 
     Example: farm plan job.yaml
     """
@@ -151,7 +151,7 @@ def wait_for(job_id: JobId, as_json: AsJson = False) -> None:
 
 @job.command()
 def logs(job_id: JobId, as_json: AsJson = False) -> None:
-    """Show what happened to a job, with the command and the output of each failed run."""
+    """Show what happened to a job. Each failed run comes with its command and output."""
     with Client() as client:
         failed = [client.run(run["id"]) for run in client.job(job_id)["runs"] if run["state"] == "failed"]
         report({"events": list(client.events(job_id)), "failed_runs": failed}, as_json, _show_logs)

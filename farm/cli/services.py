@@ -27,7 +27,7 @@ Sites = Annotated[list[str] | None, typer.Option("--site", help="Serve this site
 
 @commands.command()
 def up(host: Host = LOOPBACK, port: Port = DEFAULT_PORT, sites: Sites = None) -> None:
-    """Run the dashboard, the API and a worker in one process, with no other service.
+    """Run the whole farm in one process. It needs no other service.
 
     Example: farm up --port 8470
     """
@@ -46,7 +46,7 @@ def up(host: Host = LOOPBACK, port: Port = DEFAULT_PORT, sites: Sites = None) ->
 
 @commands.command()
 def serve(host: Host = LOOPBACK, port: Port = DEFAULT_PORT) -> None:
-    """Run the dashboard and the API, on FARM_DATABASE_URL and FARM_BROKER_URL.
+    """Run the dashboard and the API. They use FARM_DATABASE_URL and FARM_BROKER_URL.
 
     Example: farm serve --host 0.0.0.0
     """
@@ -63,7 +63,7 @@ def worker(
     sites: Sites = None,
     check: Annotated[bool, typer.Option("--check", help="Only ask whether this host's worker is alive.")] = False,
 ) -> None:
-    """Run batches on a site's boards, on FARM_DATABASE_URL and FARM_BROKER_URL.
+    """Run batches on a site's boards. It uses FARM_DATABASE_URL and FARM_BROKER_URL.
 
     Example: farm worker --site north
     """

@@ -8,6 +8,7 @@ from farm.client import Client
 from farm.formatting import moment
 from farm.words import Json
 
+commands = typer.Typer()
 token = typer.Typer(no_args_is_help=True, help="Make and revoke API tokens.")
 
 
@@ -71,6 +72,7 @@ def revoke(token_id: Annotated[int, typer.Argument(metavar="ID", min=1)], as_jso
         report(client.revoke_token(token_id), as_json, lambda revoked: say(f"Revoked {revoked['name']}."))
 
 
+@commands.command()
 def login(as_json: AsJson = False) -> None:
     """Print a link that logs a browser in to the dashboard, once.
 

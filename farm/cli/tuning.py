@@ -30,7 +30,7 @@ def tune(
     dim: Dims = None,
     as_json: AsJson = False,
 ) -> None:
-    """Search threads, instances and batch size for the most throughput.
+    """Find the setting with the most throughput. It searches threads, instances and batch size.
 
     Example: farm tune yolo.onnx --on altra --budget 15m --max-p99-ms 200
     """

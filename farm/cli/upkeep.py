@@ -50,7 +50,7 @@ def prune(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Free space. Numbers, samples and verdicts stay, and so does all that a baseline or a schedule needs.
+    """Remove old logs and unused uploads. Numbers stay, and so does all that a baseline or a schedule needs.
 
     Example: farm prune --logs 180d --blobs 30d
     """

@@ -41,7 +41,7 @@ class Sources:
     def keep(self, content: bytes) -> Blob:
         """Stores a file that a board made where the server and other workers find it."""
         stored = self._blobs.add([content])
-        if self._settings.url:
+        if self._settings.url and self._settings.token:
             self._with_server(lambda client: client.upload(stored.path))
         return stored.blob
 
