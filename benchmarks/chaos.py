@@ -145,16 +145,16 @@ def run(asked, folder, stack):
     threading.Thread(target=lab.obey_panics, args=(calm,), daemon=True).start()
     stack.callback(calm.set)
     started, ids, under_load = time.monotonic(), [], 0
-    with ThreadPoolExecutor(64) as pool:
-        harms = []
-        for number, fault in enumerate(faults):
-            due = time.monotonic() + FAULT_GAP_SECONDS
-            # Jobs come a little faster than faults, so that the lab is busy until the last of these.
-            while len(ids) < min(len(jobs), 2 * asked.boards + len(jobs) * (number + 1) / len(faults)):
-                ids.append(insist(client.submit, jobs[len(ids)][1], idempotency_key=str(len(ids)))["id"])
-            under_load += bool(insist(client.jobs, state="running", limit=1))
-            harms.append(pool.submit(lab.inflict, fault, lab.target_of(fault, chance)))
-            time.sleep(max(0, due - time.monotonic()))
+    # Its threads must last, as a board's sandbox ends with the thread that started it.
+    pool, harms = stack.enter_context(ThreadPoolExecutor(64)), []
+    for number, fault in enumerate(faults):
+        due = time.monotonic() + FAULT_GAP_SECONDS
+        # Jobs come a little faster than faults, so that the lab is busy until the last of these.
+        while len(ids) < min(len(jobs), 2 * asked.boards + len(jobs) * (number + 1) / len(faults)):
+            ids.append(insist(client.submit, jobs[len(ids)][1], idempotency_key=str(len(ids)))["id"])
+        under_load += bool(insist(client.jobs, state="running", limit=1))
+        harms.append(pool.submit(lab.inflict, fault, lab.target_of(fault, chance)))
+        time.sleep(max(0, due - time.monotonic()))
     for harm in harms:
         harm.result()
     ended = [client.wait(job_id, timeout=1800) for job_id in ids]
