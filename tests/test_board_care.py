@@ -33,13 +33,16 @@ def farm(tmp_path_factory, receiver):
     home = tmp_path_factory.mktemp("farm")
     flash = {"flash": ASK.format(what="flash $FARM_BSP") + WAIT, "bsps": ["poky-4.0", "poky-5.0", "poky-6.0"]}
     hooks = {
-        "powered-*": {"power_cycle": ASK.format(what="cycle") + WAIT, "reboot": "echo reboot >/tmp/request"},
+        "powered-*": {
+            "power_cycle": ASK.format(what="cycle") + WAIT,
+            "reboot": "echo reboot >/tmp/.request; mv /tmp/.request /tmp/request",
+        },
         "flashed-*": flash,
         "*-broken": {"flash": 'echo "login $SWITCH_PASSWORD refused"; exit 7', "bsps": "poky-5.0"},
     }
     webhooks = {"chat": {"url": receiver.url, "secret_variable": "FARM_WEBHOOK_SECRET"}}
     (home / "hooks.yaml").write_text(json.dumps({"boards": hooks, "webhooks": webhooks}))
-    running = Farm(home, check_seconds=1, silence_seconds=2, webhook_secret=SECRET, log_level="info")
+    running = Farm(home, check_seconds=1, webhook_secret=SECRET, log_level="info")
     running.requests = tmp_path_factory.mktemp("requests")
     running.env |= {"REQUESTS": str(running.requests), "SWITCH_PASSWORD": SWITCH_PASSWORD}
     with running:

@@ -14,7 +14,7 @@ from tests.lab.witnessed import Trial, WitnessedBoard, witnessed_job
 
 @pytest.fixture(scope="module")
 def farm(tmp_path_factory):
-    with Farm(tmp_path_factory.mktemp("farm"), silence_seconds=2, retry_seconds=1) as running:
+    with Farm(tmp_path_factory.mktemp("farm"), retry_seconds=1) as running:
         yield running
     assert "Traceback" not in running.log.read_text(), running.log.read_text()
 
@@ -56,10 +56,15 @@ def test_a_connection_drops_during_a_push(board, begin, heavy):
     assert [path.name for path in board.disk.glob("farm/cache/*.*")] == []
 
 
-def test_a_board_goes_silent(board, begin):
-    with (trial := begin()).in_mid_repeat(), board.frozen():
-        trial.await_log("Attempt 1 of 3 failed")
-    trial.ends_cleanly()
+def test_a_board_goes_silent(tmp_path, conv):
+    with (
+        Farm(tmp_path / "farm", silence_seconds=2, retry_seconds=1) as impatient,
+        WitnessedBoard(tmp_path / "b") as board,
+    ):
+        impatient.enrol("evk", board)
+        with (trial := Trial(impatient.client, "evk", board, conv)).in_mid_repeat(), board.frozen():
+            trial.await_log("Attempt 1 of 3 failed")
+        trial.ends_cleanly()
 
 
 def test_a_board_reboots(board, begin):

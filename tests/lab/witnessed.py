@@ -25,7 +25,7 @@ for rival in "/tmp/alive/$boot".*; do
 done 2>/dev/null
 read -r word </.proc/sys/kernel/random/uuid
 sleep "$1"
-while [ -e /tmp/hold ]; do sleep 0.1; done
+while [ -e "/tmp/hold-after-$(wc -l </tmp/finished)" ]; do sleep 0.1; done
 . /etc/os-release
 echo "$word $ID-$VERSION_ID" | tee -a /tmp/finished
 echo "inferfarm sample 1.0"
@@ -75,14 +75,17 @@ class WitnessedBoard(BusyBoxBoard):
         subprocess.run([program("dropbearkey"), "-t", "ed25519", "-f", key], check=True, capture_output=True)
 
     @contextlib.contextmanager
-    def holding_a_repeat(self):
-        """The benchmark that is running, or else the next, lasts until this ends."""
-        (hold := self.root / "tmp/hold").touch()
+    def holding_a_repeat(self, after):
+        """Once so many benchmarks have finished here, the next lasts until this ends."""
+        holds = [self.root / f"tmp/hold-after-{count}" for count in range(after, after + 3)]
+        for hold in holds:
+            hold.touch()
         try:
             eventually(lambda: self.processes("sleep 0.1"), "a repeat to be held")
             yield
         finally:
-            hold.unlink()
+            for hold in holds:
+                hold.unlink()
 
     @contextlib.contextmanager
     def frozen(self):
@@ -174,13 +177,13 @@ class Trial:
 
     def __init__(self, client, name, board, model, **job):
         self.client, self.name, self.board = client, name, board
+        self._finished_before = len(board.finished())
         self.job = client.submit(witnessed_job(name, model, self.REPEATS, 0.4, **job))
         self._seen = None
 
     @contextlib.contextmanager
     def in_mid_repeat(self):
-        eventually(lambda: self.client.job(self.job["id"])["progress"]["repeats_done"], "the first repeat")
-        with self.board.holding_a_repeat():
+        with self.board.holding_a_repeat(after=self._finished_before + 1):
             self._seen = stored_repeats(self.client, self.job)
             yield
 
