@@ -8,6 +8,7 @@ The seed fixes the jobs, and the faults with their targets. Where in its work a 
 import argparse
 import contextlib
 import random
+import re
 import signal
 import sys
 import tempfile
@@ -165,6 +166,8 @@ def run(asked, folder, stack):
     breaches = [problem for job in ended for problem in discrepancies(client, job, lab.boards, REPEATS)]
     breaches += [f"{name}: {left}" for name, board in lab.boards.items() for left in board.leftovers()]
     breaches += ["a submission made no job, or two"] * (len(set(ids)) != len(jobs) or count_jobs(client) != len(jobs))
+    logs = (line for worker in lab.workers for line in worker.log.read_text().splitlines())
+    breaches += [line for line in logs if re.search(r"Batch \d+ failed|A background task failed", line)]
     outcomes = Counter()
     for (flaw, _), job in zip(jobs, ended, strict=True):
         error = next((run["error"] for run in job["runs"] if run["error"]), None)

@@ -7,13 +7,12 @@ from pathlib import Path
 import httpx
 import psycopg
 import pytest
-from sqlalchemy.exc import DBAPIError
 
 from farm.client import Client
 from farm.errors import Unavailable
 from farm.home import read_server_file
 from farm.store.boards import get_board
-from farm.store.database import Database
+from farm.store.database import OUTAGES, Database
 from tests.lab import models, services
 from tests.lab.farms import FARM, Farm, SplitFarm, farm_environment
 from tests.lab.needs import program
@@ -97,7 +96,7 @@ def test_a_worker_frozen_inside_a_transaction_loses_its_locks(lab, board, begin)
         frozen = database.write()
         get_board(frozen.__enter__(), board.name, lock=True)
         begin().ends_cleanly()
-        with pytest.raises(DBAPIError):
+        with pytest.raises(OUTAGES):
             frozen.__exit__(None, None, None)
 
 

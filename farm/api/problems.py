@@ -6,13 +6,13 @@ from http import HTTPStatus
 
 from apiflask import APIFlask, HTTPError
 from flask import Response, make_response, render_template, request
-from sqlalchemy.exc import OperationalError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from farm import limits
 from farm.documents import Problem
 from farm.errors import FarmError
 from farm.formatting import size
+from farm.store.database import OUTAGES
 
 log = logging.getLogger(__name__)
 TOO_LARGE = (
@@ -60,8 +60,8 @@ def _explain(error: Exception) -> tuple[int, str]:
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             log.error("The disk is full.")
             return HTTPStatus.SERVICE_UNAVAILABLE, "The server's disk is full. Try again once it has room."
-        case OperationalError():
-            log.error("The database failed: %s", error.orig)
+        case _ if isinstance(error, OUTAGES):
+            log.error("The database failed: %s", getattr(error, "orig", error))
             return HTTPStatus.SERVICE_UNAVAILABLE, "The farm's database is unavailable or full. Try again shortly."
     log.error("%s %s failed.", request.method, request.url_rule, exc_info=error)
     return HTTPStatus.INTERNAL_SERVER_ERROR, "Inferfarm failed. The server's log has the details."

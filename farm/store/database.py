@@ -12,7 +12,8 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import Connection, Executable, Select, create_engine, event, func, insert, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError, InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
 from farm.errors import BadInput, FarmError
@@ -23,6 +24,8 @@ from farm.store.tables import Table
 MIGRATION_LOCK = 0x6661726D
 POSTGRES_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 DATABASE_TIME = select(func.clock_timestamp())
+# The database is away, full or busy, or has ended a transaction that stood still. None is a fault of the work.
+OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
 Q = TypeVar("Q", bound=Select[Any])
 # Alembic keeps a migration's state in module globals.
 _migrating = threading.Lock()

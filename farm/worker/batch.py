@@ -4,12 +4,11 @@ import contextlib
 import logging
 import threading
 
-from sqlalchemy.exc import OperationalError
-
 from farm.errors import FarmError, LabError
 from farm.reading import RunError
 from farm.store import progress
 from farm.store.batches import fail_batch
+from farm.store.database import OUTAGES
 from farm.store.queue import Lease, LeaseLost
 from farm.worker.compiling import compile_batch
 from farm.worker.equipment import Equipment
@@ -42,14 +41,15 @@ class BatchRunner:
             self._run_and_settle()
         except LeaseLost:
             log.warning("Batch %s outlived its lease, and was dropped.", self._lease.batch_id)
-        except OperationalError as error:
-            log.error("Batch %s resumes when its lease ends: the database failed: %s", self._lease.batch_id, error.orig)
+        except OUTAGES as error:
+            cause = getattr(error, "orig", error)
+            log.error("Batch %s resumes when its lease ends: the database failed: %s", self._lease.batch_id, cause)
 
     def _run_and_settle(self) -> None:
         try:
             self._visit = Visit(self._equipment, self._lease, self._stop)
             (compile_batch if self._lease.compiles else measure_batch)(self._visit)
-        except (LeaseLost, OperationalError):
+        except (LeaseLost, *OUTAGES):
             raise
         except Interrupted as why:
             with self._queue.holding(self._lease) as held:
