@@ -6,7 +6,6 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-from farm.store.database import Database
 from tests.lab import models, services
 from tests.lab.android import adb_server
 from tests.lab.farms import Farm
@@ -33,14 +32,9 @@ def postgres():
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def database(request, tmp_path):
-    on_disk = request.param == "sqlite"
-    opened = Database(
-        f"sqlite:///{tmp_path}/farm.db" if on_disk else request.getfixturevalue("postgres").new_database()
-    )
-    opened.migrate()
-    yield opened
-    opened.close()
+def database(request, tmp_path_factory):
+    with services.new_database(request.param, request, tmp_path_factory) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

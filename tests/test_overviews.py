@@ -34,6 +34,7 @@ from farm.store.progress import finish_run
 from farm.store.runs import run_document
 from farm.store.tables import BoardRow, BspRow, JobRow, RepeatRow, RunRow
 from farm.store.tokens import TokenRequest, create_token
+from tests.lab import services
 from tests.lab.farms import job_for
 from tests.lab.planning import CATALOGUE, store_boards, store_job
 from tests.test_logs import CPU, NPU
@@ -85,6 +86,10 @@ def end(session, run, how="verified", ms=10):
 
 @pytest.fixture
 def lab(database):
+    return with_boards(database)
+
+
+def with_boards(database):
     store_boards(database, *TYPES)
     with database.write() as session:
         session.add_all(BspRow(fingerprint=release, label=release, facts={}) for release in RELEASES)
@@ -93,8 +98,19 @@ def lab(database):
     return database
 
 
-@pytest.fixture(params=["as flashed", "relabelled"])
-def past(request, lab):
+@pytest.fixture(
+    scope="module", params=list(itertools.product(["sqlite", "postgresql"], ["as flashed", "relabelled"])), ids="-".join
+)
+def past(request, tmp_path_factory):
+    """Tests only read it."""
+    kind, labels = request.param
+    with services.new_database(kind, request, tmp_path_factory) as database:
+        store_past(with_boards(database), labels)
+        with database.read() as session:
+            yield session
+
+
+def store_past(lab, labels):
     """Runs that ended in any order and in every way, on four releases, and two imports."""
     chance, ids = random.Random(1), []
     with lab.write() as session:
@@ -113,10 +129,8 @@ def past(request, lab):
         for board in ("a", "logged"):
             asked = Import(board=board, bsp="r3", logs=[{"text": CPU + NPU}])
             add_import(session, asked, explain(asked, CATALOGUE), token)
-        if request.param == "relabelled":
+        if labels == "relabelled":
             label_bsp(session, "r4", "r3")
-    with lab.read() as session:
-        yield session
 
 
 def plainly(session, only, states=("done", "failed", "skipped")):

@@ -1,5 +1,8 @@
 """One worker and 200 boards, whose repeats sleep for 5 s: how much of the boards' time goes to benchmarks."""
 
+from datetime import datetime
+from statistics import mean
+
 from benchmarks.speed.bench import Bench, memory_mb
 from benchmarks.speed.figures import Figure, timed
 from tests.lab import models
@@ -18,10 +21,19 @@ def measure(folder, quick):
             return timed(lambda: bench.await_stored(bench.farm.client.submit(job)["id"], poll_seconds=0.1))()
 
         first, took = run(1), run(repeats)
+        runs = bench.farm.client.job(bench.farm.client.jobs()[0]["id"])["runs"]
+        ends = [[each["finished_at"] for each in bench.farm.client.run(run["id"])["repeat_details"]] for run in runs]
+        spans = [(datetime.fromisoformat(own[-1]) - datetime.fromisoformat(own[0])).total_seconds() for own in ends]
         peak = memory_mb(bench.farm.process.pid)
     what = f"{count} boards busy, from submitting {repeats} repeats each to the last result"
     return [
         Figure(what, 100 * repeats * seconds / took, "%", least=95),
+        Figure(
+            "the same, between each board's first result and its last",
+            100 * (repeats - 1) * seconds / mean(spans),
+            "%",
+            least=95,
+        ),
         Figure("the job before it, of one repeat each, with every login and push", first, "s"),
         Figure("peak memory of the worker, with the server in the same process", peak, "MB", 1000),
     ]

@@ -87,4 +87,6 @@ def create_app(controller: Controller) -> APIFlask:
 
     # Or each full collection walks all that pandas and SciPy imported, and stalls a request for over 100 ms.
     gc.freeze()
+    # A request makes thousands of objects that go by themselves, and the default looks at them every 700.
+    gc.set_threshold(20_000)
     return app

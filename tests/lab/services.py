@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psycopg
 
+from farm.store.database import open_database
 from tests.lab.needs import program
 from tests.lab.processes import Daemon, eventually, free_port
 
@@ -63,3 +64,9 @@ def redis(folder):
     server = Daemon(argv, folder / "redis.log", port)
     server.url = f"redis://127.0.0.1:{port}"
     return server
+
+
+def new_database(kind, request, tmp_path_factory):
+    if kind == "sqlite":
+        return contextlib.closing(open_database(f"sqlite:///{tmp_path_factory.mktemp('db')}/farm.db"))
+    return contextlib.closing(open_database(request.getfixturevalue("postgres").new_database()))
