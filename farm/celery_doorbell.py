@@ -1,5 +1,6 @@
 """Celery, as a doorbell. Its one task says "look for work", and is safe to lose or to repeat."""
 
+import contextlib
 import hashlib
 import logging
 import threading
@@ -39,7 +40,9 @@ class CeleryDoorbell(Doorbell):
         """Returns at once: a broker that is down or frozen must not hold up a request."""
         for site in set(sites) - self._unsent:
             self._unsent.add(site)
-            self._publisher.submit(self._publish, site)
+            # A worker that is shutting down still rings for the batches that it gives back.
+            with contextlib.suppress(RuntimeError):
+                self._publisher.submit(self._publish, site)
 
     def _publish(self, site: str) -> None:
         self._unsent.discard(site)

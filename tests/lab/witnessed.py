@@ -25,7 +25,9 @@ for rival in "/tmp/alive/$boot".*; do
 done 2>/dev/null
 read -r word </.proc/sys/kernel/random/uuid
 sleep "$1"
-while [ -e "/tmp/hold-after-$(wc -l </tmp/finished)" ]; do sleep 0.1; done
+# Counted without a subshell, which would look like a second benchmark.
+before=0; while read -r _; do before=$((before + 1)); done </tmp/finished
+while [ -e "/tmp/hold-after-$before" ]; do sleep 0.1; done
 . /etc/os-release
 echo "$word $ID-$VERSION_ID" | tee -a /tmp/finished
 echo "inferfarm sample 1.0"
