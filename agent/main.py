@@ -23,7 +23,9 @@ def print_inventory(runtime: str) -> None:
     try:
         found = runtime_module(runtime).inventory()
     except Exception as error:
-        found = {"error": describe_failure(error)["message"]}
+        # A session that looks for several packages names none when it finds none.
+        absent = isinstance(error, ModuleNotFoundError) and error.name in (runtime, None)
+        found = {"error": describe_failure(error)["message"], "absent": absent}
     print("\n" + json.dumps(found))
 
 

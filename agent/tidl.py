@@ -45,7 +45,7 @@ def compile_artifacts(spec: Spec) -> dict[str, Any]:
     artifacts.mkdir()
     spec["options"].update({FRAMES: str(frames), "artifacts_folder": str(artifacts)})
     enter_phase("load")
-    if spec["runtime"] == "onnxruntime" and spec["single_file"] and importlib.util.find_spec("onnx"):
+    if spec["model"].endswith(".onnx") and spec["single_file"] and importlib.util.find_spec("onnx"):
         import onnx.shape_inference
 
         onnx.shape_inference.infer_shapes_path(spec["model"], "shaped.onnx")

@@ -12,10 +12,10 @@ from collections.abc import Callable
 from farm.boards.catalogue import Catalogue
 from farm.boards.conditions import parse_conditions
 from farm.boards.facts import recognise
-from farm.boards.probe import parse_probe
+from farm.boards.probe import parse_basic_facts
+from farm.common.limits import KIB
 from farm.errors import FarmError
-from farm.explaining import Paste, PastedLog, explain
-from farm.limits import KIB
+from farm.verdicts.explaining import Paste, PastedLog, explain
 
 GROWTH = 8
 ATTEMPTS = 3
@@ -52,7 +52,7 @@ def read_as_log(text: str) -> None:
 
 def read_as_probe(text: str) -> None:
     sections = dict.fromkeys(SECTIONS, text)
-    recognise(CATALOGUE, parse_probe(sections).facts, sections)
+    recognise(CATALOGUE, parse_basic_facts(sections).facts, sections)
 
 
 def read_as_conditions(text: str) -> None:

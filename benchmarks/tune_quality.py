@@ -13,7 +13,7 @@ import numpy as np
 
 from farm.analysis.tuning import Setting, Trial, best_and_ties, next_setting
 from farm.jobs.questions import Tune
-from farm.jobs.tuning_job import tuning_sweep
+from farm.planning.tuning_sweep import tuning_sweep
 from farm.runtimes.cores import cores_needed
 
 CORES, REPEATS, NOISE, SECONDS_PER_REPEAT = 80, 5, 0.02, 3

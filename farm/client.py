@@ -14,12 +14,12 @@ from urllib.parse import quote
 import httpx
 
 from farm import errors
-from farm.digests import file_digest
+from farm.common.digests import file_digest
+from farm.common.formatting import size
+from farm.common.home import farm_home, read_server_file
+from farm.common.limits import COMPARED_RUNS, JOB_FILE_BYTES, MIB, UPLOAD_BYTES
+from farm.common.words import OPEN_STATES, Json, Scope
 from farm.errors import Unavailable
-from farm.formatting import size
-from farm.home import farm_home, read_server_file
-from farm.limits import COMPARED_RUNS, JOB_FILE_BYTES, MIB, UPLOAD_BYTES
-from farm.words import OPEN_STATES, Json, Scope
 
 if TYPE_CHECKING:
     import pandas
@@ -276,7 +276,7 @@ class Client:
     def _upload_job(self, job: JobSource, on_upload: UploadProgress | None) -> Json:
         # Imported late: they are slow to load, and most commands read no job.
         from farm.jobs.spec import parse_job
-        from farm.jobs.stored_model import gather_files
+        from farm.planning.model_files import gather_files
 
         try:
             if isinstance(job, Mapping):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from farm.words import Json
+from farm.common.words import Json
 
 # What a spreadsheet would run as a formula.
 FORMULA = r"^(?=[=+\-@\t\r])"

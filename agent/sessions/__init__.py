@@ -1,4 +1,4 @@
-"""One module per runtime, each with `inventory()` and `open_session(spec)`."""
+"""On a board, each runtime's session.py is a module here, with `inventory()` and `open_session(spec)`."""
 
 from __future__ import annotations
 
@@ -28,4 +28,4 @@ class Session(Protocol):
 
 
 def runtime_module(runtime: str) -> ModuleType:
-    return importlib.import_module(f"agent.sessions.{runtime}_session")
+    return importlib.import_module(f"agent.sessions.{runtime}")

@@ -7,8 +7,8 @@ from datetime import timedelta
 from sqlalchemy import insert, select
 
 from farm.analysis.summary import summarise
-from farm.documents import Finding, Judgement, Placement
-from farm.reading import Operator, Reading, RunError
+from farm.results.judgement import Finding, Judgement, Placement
+from farm.results.reading import Operator, Reading, RunError
 from farm.store.batches import end_run
 from farm.store.columns import utcnow
 from farm.store.progress import finish_run

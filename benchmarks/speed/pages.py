@@ -11,9 +11,9 @@ from sqlalchemy import func, select
 
 from benchmarks.speed.history import bsp_label, fill
 from benchmarks.speed.lab_week import GATE_NAME, Lab, model_file, nightly_job, store_week
-from farm.controller import open_controller
+from farm.actions.controller import open_controller
+from farm.common.settings import Settings
 from farm.service.app import create_app
-from farm.settings import Settings
 from farm.store.database import Database
 from farm.store.tables import JobRow, RunRow
 from farm.store.tokens import TokenRequest, create_token

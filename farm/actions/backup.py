@@ -13,9 +13,9 @@ from pathlib import Path
 from sqlalchemy.exc import DatabaseError
 
 from farm.boards.catalogue import USERS_FOLDER
+from farm.common.limits import MIB
+from farm.common.settings import Settings
 from farm.errors import BadInput, Conflict
-from farm.limits import MIB
-from farm.settings import Settings
 from farm.store.audit import audit
 from farm.store.blobs import BlobStore
 from farm.store.copying import copy_database, refuse_unless_empty

@@ -1,21 +1,21 @@
-"""Adding and re-examining boards. The server cannot reach a board itself, so it asks a worker and waits."""
+"""Adding and probing boards. The server cannot reach a board itself, so it asks a worker and waits."""
 
 import time
 
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from farm.actions.controller import Controller
 from farm.boards.conditions import parse_sensors
-from farm.boards.enrolment import Contact, Enrolment, Survey
-from farm.controller import Controller
-from farm.diagnosis import diagnose
-from farm.documents import BoardDocument, Examination, Token
+from farm.boards.enrolment import Contact, Enrolment, Probe
 from farm.errors import Conflict, LabError
-from farm.store import boards, errands
+from farm.results.documents import BoardDocument, ProbeReport, Token
+from farm.store import boards, probe_requests
 from farm.store.audit import audit
 from farm.store.health import record_health
 from farm.store.tables import BoardRow
 from farm.transports.address import parse_address
+from farm.verdicts.board_problems import board_problems
 
 ANSWER_SECONDS = 300
 
@@ -25,11 +25,11 @@ def enrol(controller: Controller, enrolment: Enrolment, by: Token) -> BoardDocum
     parse_address(enrolment.url)
     with controller.database.read() as session:
         boards.refuse_taken_name(session, enrolment.name)
-    survey = _ask_worker(controller, Contact(enrolment=enrolment))
+    probe = _ask_worker(controller, Contact(enrolment=enrolment))
     try:
         with controller.database.write() as session:
             audit(session, by, "board.add", f"{enrolment.name} ({enrolment.url})")
-            return boards.board_document(session, boards.add_board(session, enrolment, survey))
+            return boards.board_document(session, boards.add_board(session, enrolment, probe))
     except IntegrityError:
         raise Conflict(f"A board called {enrolment.name!r} was added just now. Choose another name.") from None
 
@@ -39,42 +39,42 @@ def update(controller: Controller, enrolment: Enrolment, by: Token) -> BoardDocu
     parse_address(enrolment.url)
     with controller.database.read() as session:
         row = boards.get_board(session, enrolment.name)
-    before, survey = boards.contact_of(row), None
+    before, probe = boards.contact_of(row), None
     if before.enrolment != enrolment.model_copy(update={"labels": {}}):
         keys = before.host_keys if enrolment.url.strip() == row.url else {}
-        survey = _examine(controller, row, Contact(enrolment=enrolment, host_keys=keys))
+        probe = _probe(controller, row, Contact(enrolment=enrolment, host_keys=keys))
     with controller.database.write() as session:
         row = boards.get_board(session, enrolment.name, lock=True)
         boards.describe_board(row, enrolment)
-        if survey:
-            _record(session, row, survey)
+        if probe:
+            _record(session, row, probe)
         audit(session, by, "board.update", f"{enrolment.name} ({enrolment.url})")
         return boards.board_document(session, row)
 
 
-def probe_again(controller: Controller, name: str, accepted_by: Token | None = None) -> Examination:
+def probe_again(controller: Controller, name: str, accepted_by: Token | None = None) -> ProbeReport:
     """With `accepted_by`, whatever host key it shows is pinned."""
     with controller.database.read() as session:
         row = boards.get_board(session, name)
     contact = boards.contact_of(row)
     if accepted_by:
         contact.host_keys = {}
-    survey = _examine(controller, row, contact)
+    probe = _probe(controller, row, contact)
     with controller.database.write() as session:
         row = boards.get_board(session, name, lock=True)
-        _record(session, row, survey)
+        _record(session, row, probe)
         if accepted_by:
             audit(session, accepted_by, "board.reaccept", name)
-        return Examination(
+        return ProbeReport(
             **dict(boards.board_document(session, row)),
-            sensors=parse_sensors(survey.probe.get("sensors", "")),
-            clock_skew_s=survey.clock_skew_s,
-            problems=list(diagnose(boards.board_of(row, controller.catalogue), survey)),
-            probe=survey.probe,
+            sensors=parse_sensors(probe.sections.get("sensors", "")),
+            clock_skew_s=probe.clock_skew_s,
+            problems=list(board_problems(boards.board_of(row, controller.catalogue), probe)),
+            probe=probe.sections,
         )
 
 
-def _examine(controller: Controller, row: BoardRow, contact: Contact) -> Survey:
+def _probe(controller: Controller, row: BoardRow, contact: Contact) -> Probe:
     if row.running_batch_id:
         raise Conflict(f"{row.name} is running a benchmark, which a probe would disturb. Try again when it is free.")
     try:
@@ -83,25 +83,25 @@ def _examine(controller: Controller, row: BoardRow, contact: Contact) -> Survey:
         raise LabError(str(error).replace("reaccept NAME", f"reaccept {row.name}")) from None
 
 
-def _record(session: Session, row: BoardRow, survey: Survey) -> None:
-    boards.record_survey(session, row, survey)
+def _record(session: Session, row: BoardRow, probe: Probe) -> None:
+    boards.record_probe(session, row, probe)
     record_health(session, row)
     # A check that is under way knows less than this does.
     row.checker = None
 
 
-def _ask_worker(controller: Controller, contact: Contact) -> Survey:
+def _ask_worker(controller: Controller, contact: Contact) -> Probe:
     site = contact.enrolment.site
     with controller.database.write() as session:
-        errand_id = errands.request_errand(session, contact)
+        request_id = probe_requests.request_probe(session, contact)
     controller.doorbell.ring([site])
     started = time.monotonic()
     try:
         while True:
             with controller.database.read() as session:
-                taken, answer = errands.errand_progress(session, errand_id)
-            if answer and answer.survey:
-                return answer.survey
+                taken, answer = probe_requests.probe_progress(session, request_id)
+            if answer and answer.probe:
+                return answer.probe
             if answer:
                 raise LabError(answer.error)
             if not taken and time.monotonic() - started > controller.settings.silence_seconds:
@@ -111,4 +111,4 @@ def _ask_worker(controller: Controller, contact: Contact) -> Survey:
             time.sleep(0.05)
     finally:
         with controller.database.write() as session:
-            errands.drop_errand(session, errand_id)
+            probe_requests.drop_probe_request(session, request_id)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from sqlalchemy.orm import Session
 
-from farm.controller import Controller
-from farm.documents import BoardDocument, Token
+from farm.actions.controller import Controller
+from farm.results.documents import BoardDocument, Token
 from farm.store import holds
 from farm.store.audit import audit
 from farm.store.boards import board_document, get_board

@@ -5,14 +5,14 @@ import shlex
 import zipfile
 from typing import BinaryIO
 
+from farm.actions.controller import Controller
 from farm.boards.board_type import Route
-from farm.controller import Controller
-from farm.documents import RunDetail
+from farm.common.redaction import secrets_in, without
 from farm.errors import Conflict
 from farm.jobs.run_spec import RunSpec
 from farm.models.bundle import Bundle
-from farm.redaction import secrets_in, without
-from farm.resources import AGENT
+from farm.results.documents import RunDetail
+from farm.runtimes.agent_files import agent_files
 from farm.store.runs import run_detail
 from farm.store.tables import RunRow
 
@@ -42,8 +42,10 @@ def write_archive(controller: Controller, run_id: int, with_model: bool, target:
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, text in texts.items():
             archive.writestr(f"run-{run_id}/{name}", without(secrets, text))
-        for path in AGENT.rglob("*.py") if spec.backend.harness == "python" else ():
-            archive.write(path, f"run-{run_id}/agent/{path.relative_to(AGENT)}")
+        if spec.backend.harness == "python":
+            for name, path in agent_files().items():
+                if path.suffix == ".py":
+                    archive.write(path, f"run-{run_id}/{name}")
         for part, bundle in bundles.items() if with_model else ():
             for name, blob in bundle.files.items():
                 archive.write(controller.blobs.get(blob.sha256).path, f"run-{run_id}/{part}/{name}")

@@ -3,16 +3,16 @@
 from sqlalchemy import delete, select, update
 
 from farm.actions import submission
-from farm.controller import Controller
+from farm.actions.controller import Controller
+from farm.common.words import OPEN_STATES, Json
 from farm.errors import BadInput
 from farm.jobs.recurrence import next_time
-from farm.jobs.selection import is_match
 from farm.jobs.spec import BoardSelector
+from farm.planning.selection import is_match
 from farm.store.boards import board_of
 from farm.store.database import shared_now
 from farm.store.tables import EventRow, JobRow, ScheduleRow, TriggerRow
 from farm.store.tokens import token_by_id
-from farm.words import OPEN_STATES, Json
 
 
 def run_schedules(controller: Controller) -> None:

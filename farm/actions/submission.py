@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from sqlalchemy.exc import IntegrityError
 
-from farm.controller import Controller
-from farm.documents import BspRef, Job, Run, Token
+from farm.actions.controller import Controller
 from farm.errors import BadInput, Conflict
 from farm.jobs.files import Upload, UploadedFiles
-from farm.jobs.privileges import needs_exec
 from farm.jobs.spec import JobSpec, parse_job
 from farm.planning.plan import Plan, plan_job
+from farm.planning.privileges import needs_exec
+from farm.results.documents import BspRef, Job, Run, Token
 from farm.store.baselines import baseline_specs
 from farm.store.boards import board_of, boards_named
 from farm.store.jobs import cancel_job, find_repeated, job_document, ran_nowhere, superseded_by

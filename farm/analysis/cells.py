@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from farm.analysis.measured import Measured
-from farm.documents import Run
-from farm.formatting import settings_summary
+from farm.common.formatting import settings_summary
 from farm.jobs.questions import Gate, Side
+from farm.results.documents import Run
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from farm.analysis.cells import coordinates
 from farm.analysis.measured import History, Measured, batch_values, may_be_ranked, paired_ratios, share_a_batch
 from farm.analysis.operators import moved_operators, operator_changes
 from farm.analysis.outputs import Incomparable, Mismatch, Outputs, compare_outputs
-from farm.answer_documents import Pair, SuiteChange
 from farm.boards.bsp import differences
-from farm.documents import Run
-from farm.formatting import figure
-from farm.reading import Operator
+from farm.common.formatting import figure
+from farm.results.answer_documents import Pair, SuiteChange
+from farm.results.documents import Run
+from farm.results.reading import Operator
+from farm.runtimes.registry import providers_of
 
 # Reordered float arithmetic stays far above this.
 SAME_OUTPUTS_COSINE = 0.9999
@@ -50,7 +51,7 @@ def compare_pair(baseline: Detailed, candidate: Detailed, history: History, admi
     if pair.reason:
         return pair
     pair.differences = differences(_circumstances(baseline), _circumstances(candidate))
-    pair.moved = moved_operators(baseline.operators, candidate.operators)
+    pair.moved = moved_operators(baseline.operators, candidate.operators, providers_of(after.backend.runtime))
     _compare_outputs(pair, baseline.outputs, candidate.outputs)
     if unusable := [run for run in (before, after) if not may_be_ranked(run, admitted)]:
         run = unusable[-1]

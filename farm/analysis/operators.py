@@ -4,9 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from farm.answer_documents import Move, OperatorChange
-from farm.providers import sole_unit
-from farm.reading import Operator
+from farm.results.answer_documents import Move, OperatorChange
+from farm.results.reading import Operator
+from farm.runtimes.providers import Providers
 
 MOST_LISTED = 20
 REST = "fused, split or renamed"
@@ -36,9 +36,11 @@ def operator_changes(before: Sequence[Operator], after: Sequence[Operator]) -> l
     return sorted(changes, key=lambda change: -abs(change.after_ms - change.before_ms))[:MOST_LISTED]
 
 
-def moved_operators(before: Sequence[Operator], after: Sequence[Operator]) -> list[Move]:
+def moved_operators(before: Sequence[Operator], after: Sequence[Operator], providers: Providers) -> list[Move]:
     """By what is on the CPU: an accelerator's fused partition hides what is in it."""
-    counts = [Counter(_type(op) for op in side if sole_unit(op.provider) == "cpu") for side in (before, after)]
+    counts = [
+        Counter(_type(op) for op in side if providers.sole_unit(op.provider) == "cpu") for side in (before, after)
+    ]
     if not (before and after) or [count.total() for count in counts] == [len(before), len(after)]:
         return []
     counts[1].subtract(counts[0])

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from farm.documents import Agreement
+from farm.common.limits import OUTPUT_BYTES
+from farm.common.words import AgreementMeasure
 from farm.errors import suggest
-from farm.limits import OUTPUT_BYTES
 from farm.models.npz import Unreadable, open_npz
-from farm.words import Metric
+from farm.results.judgement import Agreement
 
 Array = np.ndarray[Any, np.dtype[np.float64]]
 MAX_ARRAYS = 50_000
@@ -63,7 +63,9 @@ def load_outputs(content: bytes, names: list[str]) -> Outputs | None:
     return Outputs(names, samples, [arrays.get(f"{n}_mask") for n in range(len(samples))]) if samples else None
 
 
-def compare_outputs(own: Outputs, other: Outputs, metric: Metric = "cosine", output: str | None = None) -> Agreement:
+def compare_outputs(
+    own: Outputs, other: Outputs, metric: AgreementMeasure = "cosine", output: str | None = None
+) -> Agreement:
     """The worst sample is the worst by `metric`."""
     rows, pairs = [], _pairs(own, other, output)
     for number, (mine, theirs, mask) in enumerate(zip(own.samples, other.samples, own.masks, strict=False)):

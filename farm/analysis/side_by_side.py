@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from farm.analysis.measured import may_be_ranked
-from farm.documents import Run
+from farm.results.documents import Run
 
 
 @dataclass(frozen=True)

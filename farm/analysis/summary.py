@@ -6,8 +6,8 @@ import numpy as np
 
 from farm.analysis.intervals import mean_ratio
 from farm.boards.conditions import Conditions
-from farm.documents import Latency, Numbers, RunConditions
-from farm.reading import Reading, ToolSummary
+from farm.results.documents import Latency, Numbers, RunConditions
+from farm.results.reading import Reading, ToolSummary
 
 # A percentile needs a sample beyond it, or it is only the maximum under another name.
 SAMPLES_NEEDED = {50: 1, 90: 10, 99: 100}

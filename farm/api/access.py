@@ -6,12 +6,12 @@ from typing import Any, TypeVar, cast
 
 from flask import current_app, g, request
 
+from farm.actions.controller import Controller
 from farm.api.login_limit import count_failure
-from farm.controller import Controller
-from farm.documents import Token
+from farm.common.words import Scope
 from farm.errors import NotSignedIn
+from farm.results.documents import Token
 from farm.store.tokens import find_token, require_scope
-from farm.words import Scope
 
 View = TypeVar("View", bound=Callable[..., Any])
 

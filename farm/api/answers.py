@@ -2,10 +2,18 @@ from apiflask import APIBlueprint
 from flask import Response
 from pydantic import BaseModel
 
-from farm.answer_documents import Baseline, BaselineList, CaseHistory, Comparison, GateResult, Noise, TuningResult
-from farm.answers import comparing, exporting, gating, tuning
 from farm.api.access import caller, controller, needs
 from farm.jobs.questions import Gate
+from farm.queries import comparing, exporting, gating, tuning
+from farm.results.answer_documents import (
+    Baseline,
+    BaselineList,
+    CaseHistory,
+    Comparison,
+    GateResult,
+    Noise,
+    TuningResult,
+)
 from farm.store import baselines
 from farm.store.audit import audit
 

@@ -5,7 +5,7 @@ from flask import Response, request, send_file
 from pydantic import BaseModel, Field
 
 from farm.api.access import controller, needs
-from farm.limits import FILES_PER_JOB, MIB, UPLOAD_BYTES
+from farm.common.limits import FILES_PER_JOB, MIB, UPLOAD_BYTES
 from farm.models.bundle import Blob
 
 routes = APIBlueprint("blobs", __name__)

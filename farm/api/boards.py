@@ -3,8 +3,8 @@ from apiflask import APIBlueprint, EmptySchema
 from farm.actions import enrolling, holding
 from farm.api.access import caller, controller, needs
 from farm.boards.enrolment import BoardSettings, Enrolment
-from farm.documents import BoardDocument, BoardList, BspDocument, BspList, EventList, Examination
-from farm.schema import Name, Section, validate
+from farm.common.schema import Name, Section, validate
+from farm.results.documents import BoardDocument, BoardList, BspDocument, BspList, EventList, ProbeReport
 from farm.store import boards, bsps, holds
 from farm.store.audit import audit
 from farm.store.board_log import board_events
@@ -67,16 +67,16 @@ def remove_board(name: str) -> str:
 
 @routes.post("/boards/<name>/probe")
 @needs("submit")
-@routes.output(Examination)
-def probe_board(name: str) -> Examination:
+@routes.output(ProbeReport)
+def probe_board(name: str) -> ProbeReport:
     """Read a board's BSP and runtimes again"""
     return enrolling.probe_again(controller(), name)
 
 
 @routes.post("/boards/<name>/reaccept")
 @needs("admin")
-@routes.output(Examination)
-def reaccept_board(name: str) -> Examination:
+@routes.output(ProbeReport)
+def reaccept_board(name: str) -> ProbeReport:
     """Pin the host key that the board shows now"""
     return enrolling.probe_again(controller(), name, accepted_by=caller())
 

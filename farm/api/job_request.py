@@ -10,10 +10,10 @@ from werkzeug.datastructures import FileStorage
 
 from farm.actions.submission import Submission
 from farm.api.access import caller, controller
+from farm.common.limits import FILES_PER_JOB, JOB_FILE_BYTES, MIB, UPLOAD_BYTES
 from farm.errors import BadInput
 from farm.jobs.files import Upload
 from farm.jobs.spec import parse_job
-from farm.limits import FILES_PER_JOB, JOB_FILE_BYTES, MIB, UPLOAD_BYTES
 
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
 MAX_KEY_LENGTH = 200

@@ -7,13 +7,13 @@ from pydantic import BaseModel, Field
 from farm.actions import submission
 from farm.api.access import caller, controller, needs
 from farm.api.job_request import idempotency_key, read_submission
-from farm.documents import EventList, Job, JobList, RunDetail
-from farm.limits import MAX_ID, PAGE_SIZE
-from farm.schema import Name
+from farm.common.limits import MAX_ID, PAGE_SIZE
+from farm.common.schema import Name
+from farm.common.words import JobState
+from farm.results.documents import EventList, Job, JobList, RunDetail
 from farm.store import job_list, jobs
 from farm.store.events import job_events
 from farm.store.runs import run_detail
-from farm.words import JobState
 
 routes = APIBlueprint("jobs", __name__)
 Id = Annotated[int, Field(ge=0, le=MAX_ID)]

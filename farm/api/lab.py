@@ -7,10 +7,10 @@ from farm.actions import submission
 from farm.api.access import caller, controller, needs
 from farm.api.job_request import read_submission
 from farm.api.jobs import Id
-from farm.documents import AuditTrail, Schedule, ScheduleList
+from farm.common.limits import PAGE_SIZE
+from farm.common.schema import BoardName, Section, validate
 from farm.jobs.recurrence import Recurrence
-from farm.limits import PAGE_SIZE
-from farm.schema import BoardName, Section, validate
+from farm.results.documents import AuditTrail, Schedule, ScheduleList
 from farm.store import schedules
 from farm.store.audit import audit_trail
 

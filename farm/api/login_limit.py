@@ -7,8 +7,8 @@ from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 
+from farm.common.limits import FAILED_LOGINS_PER_MINUTE
 from farm.errors import TooManyTries
-from farm.limits import FAILED_LOGINS_PER_MINUTE
 
 log = logging.getLogger(__name__)
 LIMIT = RateLimitItemPerMinute(FAILED_LOGINS_PER_MINUTE)

@@ -1,9 +1,9 @@
 """What APIFlask cannot tell from the routes: raw bodies, bearer tokens and the form of errors."""
 
-from farm.answers.exporting import MEDIA_TYPES
 from farm.api.job_request import REQUEST_BODY
-from farm.documents import Problem
-from farm.words import Json
+from farm.common.words import Json
+from farm.queries.exporting import MEDIA_TYPES
+from farm.results.documents import Problem
 
 BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 PROBLEM = {

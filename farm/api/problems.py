@@ -8,10 +8,10 @@ from apiflask import APIFlask, HTTPError
 from flask import Response, make_response, render_template, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from farm import limits
-from farm.documents import Problem
+from farm.common import limits
+from farm.common.formatting import size
 from farm.errors import FarmError
-from farm.formatting import size
+from farm.results.documents import Problem
 from farm.store.database import OUTAGES
 
 log = logging.getLogger(__name__)

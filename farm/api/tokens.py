@@ -2,7 +2,7 @@ from apiflask import APIBlueprint
 from pydantic import BaseModel
 
 from farm.api.access import caller, controller, needs
-from farm.documents import NewToken, Token, TokenList
+from farm.results.documents import NewToken, Token, TokenList
 from farm.store import tokens
 from farm.store.tokens import TokenRequest
 

@@ -11,6 +11,8 @@ class InstalledRuntime(BaseModel):
     version: str | None = None
     providers: list[str] = []
     error: str | None = None
+    # The error is only that it is not installed.
+    absent: bool = False
 
 
 class InstalledTool(BaseModel):

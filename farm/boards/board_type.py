@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from farm.schema import AnyCase, Name, OneOrMore, Section, Text, VariableName
-from farm.words import HarnessName, Runtime, Unit
+from farm.common.schema import AnyCase, Name, OneOrMore, Section, Text, VariableName
+from farm.common.words import HarnessName, Unit
 
 Facts = dict[str, str]
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -78,7 +78,7 @@ class Route(Section):
 
 
 class RouteRule(Route):
-    runtime: AnyCase[Runtime]
+    runtime: AnyCase[Name]
     unit: AnyCase[Unit]
     when: Condition = {}
     harness: OneOrMore[AnyCase[HarnessName]] | None = None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from farm.boards.board_type import BoardType, Facts
-from farm.digests import value_digest
+from farm.common.digests import value_digest
 
 # Raise it whenever the same board would give another fingerprint.
 FINGERPRINT_VERSION = 1

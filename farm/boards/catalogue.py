@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from farm.boards.board_type import BoardType
+from farm.common.schema import parse
 from farm.errors import BadInput, suggest
-from farm.schema import parse
 
 BUILT_IN = Path(__file__).with_name("types")
 USERS_FOLDER = "board-types"

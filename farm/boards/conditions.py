@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
-from farm.words import Unit
+from farm.common.words import Unit
 
 SENSOR_LINE = re.compile(r"^([0-9]{1,12}(?:\.[0-9]{1,6})?) (/\S{1,200})/(\w{1,40}) ([ -~]{1,200})$", re.MULTILINE)
 INTEGER = re.compile(r"-?[0-9]{1,18}")

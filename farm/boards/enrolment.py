@@ -5,8 +5,8 @@ from pydantic import BaseModel
 from farm.boards.board import Inventory
 from farm.boards.board_type import Facts
 from farm.boards.bsp import Bsp
-from farm.schema import AnyCase, BoardName, Labels, Name, Section, Text
-from farm.words import DEFAULT_SITE, HostKeyPolicy
+from farm.common.schema import AnyCase, BoardName, Labels, Name, Section, Text
+from farm.common.words import DEFAULT_SITE, HostKeyPolicy
 
 
 class BoardSettings(Section):
@@ -30,7 +30,7 @@ class Contact(BaseModel):
     host_keys: dict[str, str] = {}
 
 
-class Survey(BaseModel):
+class Probe(BaseModel):
     type: str
     bsp: Bsp
     facts: Facts
@@ -41,6 +41,7 @@ class Survey(BaseModel):
     units: list[str] = []
     temperature_c: float | None = None
     clock_skew_s: int | None = None
-    probe: dict[str, str] = {}
+    # What the probe's script printed, by section.
+    sections: dict[str, str] = {}
     inventory: Inventory | None = None
     flashable: list[str] = []

@@ -13,7 +13,7 @@ UNAME_FACTS = ("system", "kernel", "arch", "kernel_build")
 
 
 @dataclass(frozen=True)
-class Probe:
+class BasicFacts:
     facts: Facts
     boot_id: str
     folder: str | None
@@ -23,7 +23,7 @@ class Probe:
     clock: int | None
 
 
-def parse_probe(sections: Mapping[str, str]) -> Probe:
+def parse_basic_facts(sections: Mapping[str, str]) -> BasicFacts:
     release = _pairs(sections.get("os-release", ""), "=")
     cpuinfo = sections.get("cpuinfo", "")
     cpu = _pairs(cpuinfo, ":")
@@ -38,7 +38,7 @@ def parse_probe(sections: Mapping[str, str]) -> Probe:
         "cores": str(cores or ""),
         "memory_mb": str(int(memory[0]) // 1024) if memory else "",
     }
-    return Probe(
+    return BasicFacts(
         facts={name: text for name, value in facts.items() if (text := one_line(value))},
         boot_id=sections.get("boot-id", "").strip() or "unknown",
         folder=sections.get("folder", "").strip("\n") or None,

@@ -5,8 +5,8 @@ import typer
 
 from farm.cli.output import AsJson, key_values, print_table, report, say, tell
 from farm.client import Client
-from farm.formatting import UNKNOWN, moment, size
-from farm.words import Json
+from farm.common.formatting import UNKNOWN, moment, size
+from farm.common.words import Json
 
 board = typer.Typer(no_args_is_help=True, help="Enrol and inspect boards.")
 BoardName = Annotated[str, typer.Argument(metavar="NAME")]

@@ -4,7 +4,7 @@ import typer
 
 from farm.cli.output import AsJson, print_table, report, say
 from farm.client import Client
-from farm.words import Json
+from farm.common.words import Json
 
 bsp = typer.Typer(no_args_is_help=True, help="List and label BSPs.")
 

@@ -9,9 +9,9 @@ import typer
 from farm.cli.jobs import Admit
 from farm.cli.output import AsJson, print_table, report, say
 from farm.client import Client
+from farm.common.formatting import UNKNOWN, figure, interval, moment, percent, plural, settings_summary
+from farm.common.words import Json
 from farm.errors import BadInput
-from farm.formatting import UNKNOWN, figure, interval, moment, percent, plural, settings_summary
-from farm.words import Json
 
 commands = typer.Typer()
 Only = Annotated[list[str] | None, typer.Option(help="Only these; may be repeated.")]

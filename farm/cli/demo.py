@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
+from farm.cli.exit_codes import INCONCLUSIVE, exit_code
 from farm.cli.job_view import show_job
 from farm.cli.output import AsJson, report, tell
 from farm.cli.progress import wait_with_progress
 from farm.cli.services import DEFAULT_PORT, LOOPBACK, begin_service
 from farm.client import Client
-from farm.outcome import INCONCLUSIVE, exit_code
-from farm.words import DEFAULT_SITE, Json
+from farm.common.words import DEFAULT_SITE, Json
 
 commands = typer.Typer()
 BOARD = "this-machine"
@@ -26,20 +26,20 @@ def demo(
 
     Example: farm demo --no-serve
     """
-    from farm.sample_models import write_demo_models
+    from farm.common.settings import load_settings
+    from farm.runtimes.samples import write_demo_models
     from farm.service.processes import whole_farm
-    from farm.settings import load_settings
 
     if port is None:
         port = DEFAULT_PORT if serve else 0
     with tempfile.TemporaryDirectory() as scratch:
         tell("Making a small convolutional network, and quantising it...")
-        models = write_demo_models(Path(scratch))
+        runtime, models = write_demo_models(Path(scratch))
         with (
             whole_farm(load_settings(), LOOPBACK, port, [DEFAULT_SITE]) as farm,
             Client(farm.url, farm.token) as client,
         ):
-            job = _measure(client, models)
+            job = _measure(client, runtime, models)
             report(job, as_json, show_job)
             if (code := exit_code(job)) not in (0, INCONCLUSIVE):
                 raise typer.Exit(code)
@@ -52,11 +52,11 @@ def demo(
                 tell("\n`farm up` serves these results.")
 
 
-def _measure(client: Client, models: dict[str, Path]) -> Json:
+def _measure(client: Client, runtime: str, models: dict[str, Path]) -> Json:
     if any(board["name"] == BOARD for board in client.boards()):
         client.probe_board(BOARD)
     else:
         tell(f"Enrolling {BOARD}...")
         client.add_board(BOARD, "local://")
-    job = {"name": "demo", "boards": [BOARD], "models": models, "backends": {"cpu": {"runtime": "onnxruntime"}}}
+    job = {"name": "demo", "boards": [BOARD], "models": models, "backends": {"cpu": {"runtime": runtime}}}
     return wait_with_progress(client, client.submit(job)["id"])

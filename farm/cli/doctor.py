@@ -3,20 +3,19 @@
 import json
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from farm.cli.boards import BoardName, show_board
+from farm.cli.exit_codes import INCONCLUSIVE, LAB_FAILED
 from farm.cli.job_view import standing
 from farm.cli.output import AsJson, print_table, report, say, tell
 from farm.cli.progress import wait_with_progress
 from farm.client import Client
-from farm.formatting import figure
-from farm.outcome import INCONCLUSIVE, LAB_FAILED
-from farm.words import RANKED_VERDICTS, Json
+from farm.common.formatting import figure
+from farm.common.words import RANKED_VERDICTS, Json, Unit
 
-RUNTIMES, UNITS = ("onnxruntime", "tflite", "ncnn"), ("cpu", "gpu", "npu")
 # Only these make sense for a tiny made-up model.
 RELEVANT_FINDINGS = ("cpu-fallback", "wrong-unit", "provider-missing", "no-driver", "emulated", "sdk-mismatch", "crash")
 
@@ -34,39 +33,48 @@ def doctor(
 
     Example: farm board doctor evk-1 --bundle
     """
-    from farm.sample_models import write_tiny_models
+    from farm.runtimes.samples import write_tiny_models
 
     with Client() as client, tempfile.TemporaryDirectory() as scratch:
-        examined = client.probe_board(name)
+        probed = client.probe_board(name)
         models = write_tiny_models(Path(scratch)) | ({model.stem: model} if model else {})
-        runs = wait_with_progress(client, client.submit(_trial(examined, models))["id"])["runs"]
-    probe = examined.pop("probe")
+        runs = wait_with_progress(client, client.submit(_trial(probed, models))["id"])["runs"]
+    probe = probed.pop("probe")
     # A unit that the board is not known to have is no news.
-    examined["runs"] = [run for run in runs if run["state"] != "skipped" or "artifacts" in run["reason"]]
-    examined["problems"] += [problem for run in examined["runs"] for problem in _problems(run)]
+    probed["runs"] = [run for run in runs if run["state"] != "skipped" or _lacks_artifacts(run)]
+    probed["problems"] += [problem for run in probed["runs"] for problem in _problems(run)]
     if bundle or output:
         target = output or Path(f"{name}-probe.json")
-        tools = {tool: found["usage"] for tool, found in examined["inventory"]["tools"].items()}
+        tools = {tool: found["usage"] for tool, found in probed["inventory"]["tools"].items()}
         fixture = {
-            "type": examined["type"],
+            "type": probed["type"],
             "probe": probe,
-            "runtimes": examined["inventory"]["runtimes"],
+            "runtimes": probed["inventory"]["runtimes"],
             "tools": tools,
         }
         target.write_text(json.dumps(fixture, indent=1), encoding="utf-8")
         tell(f"Wrote {target}.")
-    report(examined, as_json, _show)
+    report(probed, as_json, _show)
     broken = any(run["state"] == "failed" for run in runs) or all(run["state"] == "skipped" for run in runs)
-    raise typer.Exit(LAB_FAILED if broken else INCONCLUSIVE if examined["problems"] else 0)
+    raise typer.Exit(LAB_FAILED if broken else INCONCLUSIVE if probed["problems"] else 0)
 
 
-def _trial(examined: Json, models: dict[str, Path]) -> Json:
-    backends = {f"{runtime} {unit}": {"runtime": runtime, "unit": unit} for runtime in RUNTIMES for unit in UNITS}
-    if not (examined["facts"].get("vulkan") or examined["facts"].get("android")):
-        del backends["ncnn gpu"]
+def _lacks_artifacts(run: Json) -> bool:
+    return any(finding["code"] in ("no-artifacts", "sdk-mismatch") for finding in run["findings"])
+
+
+def _trial(probed: Json, models: dict[str, Path]) -> Json:
+    from farm.runtimes.registry import runtimes
+
+    backends = {
+        f"{name} {unit}": {"runtime": name, "unit": unit}
+        for name, runtime in runtimes().items()
+        for unit in get_args(Unit)
+        if runtime.is_worth_trying(unit, probed["facts"])
+    }
     # Enough inferences for their interrupts to stand out.
     measure = {"repeats": 1, "iterations": 200, "control": False, "timeout": "3m"}
-    return {"name": "doctor", "boards": [examined["name"]], "models": models, "backends": backends, "measure": measure}
+    return {"name": "doctor", "boards": [probed["name"]], "models": models, "backends": backends, "measure": measure}
 
 
 def _problems(run: Json) -> list[Json]:
@@ -82,13 +90,13 @@ def _problems(run: Json) -> list[Json]:
     return [first | {"message": f"{run['backend']['name']}: {first['message']}"}]
 
 
-def _show(examined: Json) -> None:
-    sample: Json = next(iter(examined["sensors"]["samples"]), {})
+def _show(probed: Json) -> None:
+    sample: Json = next(iter(probed["sensors"]["samples"]), {})
     units = {"temperature_c": "°C", "clock_mhz": "MHz", "power_w": "W"}
     read = [f"{figure(sample[key])} {unit}" for key, unit in units.items() if sample.get(key) is not None]
-    skew = examined["clock_skew_s"]
-    sensors = ", ".join(filter(None, [*read, examined["sensors"]["governor"]])) or "none that can be read"
-    show_board(examined, {"Sensors": sensors, "Clock": "unknown" if skew is None else f"{skew:+,} s from the worker's"})
+    skew = probed["clock_skew_s"]
+    sensors = ", ".join(filter(None, [*read, probed["sensors"]["governor"]])) or "none that can be read"
+    show_board(probed, {"Sensors": sensors, "Clock": "unknown" if skew is None else f"{skew:+,} s from the worker's"})
     say()
     rows = [
         [
@@ -98,10 +106,10 @@ def _show(examined: Json) -> None:
             run["backend"]["provider"] or "",
             standing(run),
         ]
-        for run in examined["runs"]
+        for run in probed["runs"]
     ]
     print_table(["Backend", "Model", "Harness", "Provider", "Result"], rows)
-    for problem in examined["problems"]:
+    for problem in probed["problems"]:
         say(f"\n[{problem['code']}] {problem['message']}\n  Fix: {problem['remedy']}")
-    if not examined["problems"]:
+    if not probed["problems"]:
         say("\nNo problems were found.")

@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 from farm.cli.boards import BoardName
+from farm.cli.exit_codes import exit_code, gate_exit_code
+from farm.cli.gate_reports import NO_CELLS, junit_xml, markdown_summary
 from farm.cli.job_view import show_job
 from farm.cli.jobs import Admit, Dims, one_model_job, submit_and_wait
 from farm.cli.output import AsJson, key_values, print_table, report, say
 from farm.client import Client
+from farm.common.formatting import UNKNOWN, figure, interval, moment, percent
+from farm.common.words import RANKED_VERDICTS, Json
 from farm.errors import BadInput
-from farm.formatting import UNKNOWN, figure, interval, moment, percent
-from farm.gate_reports import NO_CELLS, junit_xml, markdown_summary
-from farm.outcome import exit_code, gate_exit_code
-from farm.words import RANKED_VERDICTS, Json
 
 commands = typer.Typer()
 baseline = typer.Typer(no_args_is_help=True, help="Promote and list named baselines.")
@@ -60,8 +60,8 @@ def gate(
 
 
 def _require_gate(file: Path) -> None:
+    from farm.common.limits import JOB_FILE_BYTES
     from farm.jobs.spec import parse_job
-    from farm.limits import JOB_FILE_BYTES
 
     with file.open("rb") as opened:
         if parse_job(opened.read(JOB_FILE_BYTES + 1), str(file)).gate is None:
@@ -147,10 +147,12 @@ def noise(
 
     Example: farm board noise evk-1 --model mobilenet.onnx
     """
-    from farm.sample_models import write_sample_model
+    from farm.boards.board import Inventory
+    from farm.runtimes.samples import write_sample_model
 
     with Client() as client, tempfile.TemporaryDirectory() as scratch:
-        job = one_model_job(model or write_sample_model(Path(scratch), client.board(name)), [name], unit, dim)
+        model = model or write_sample_model(Path(scratch), Inventory.model_validate(client.board(name)["inventory"]))
+        job = one_model_job(model, [name], unit, dim)
         job["backends"] = dict.fromkeys(("first", "second"), job["backends"][unit.lower()])
         done = submit_and_wait(client, job | {"name": "noise", "measure": {"repeats": repeats, "control": False}})
         if any(run["verdict"] not in RANKED_VERDICTS for run in done["runs"]):

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from farm.cli.output import Cell, print_table, say
-from farm.formatting import UNKNOWN, figure, percent, plural, settings_summary
-from farm.words import Json
+from farm.common.formatting import UNKNOWN, figure, percent, plural, settings_summary
+from farm.common.words import Json
 
 STYLES = {"verified": "green", "partial": "yellow", "queued": "dim", "running": "cyan"} | dict.fromkeys(
     ("skipped", "cancelled", "unverified"), "yellow"

@@ -3,29 +3,29 @@ from typing import Annotated
 
 import typer
 
+from farm.cli.exit_codes import exit_code
 from farm.cli.job_view import show_job, show_plan
 from farm.cli.output import AsJson, key_values, print_table, report, say, tell
 from farm.cli.progress import upload_progress, wait_with_progress
 from farm.client import Client, JobSource
-from farm.formatting import moment
-from farm.outcome import exit_code
-from farm.words import OPEN_STATES, Json
+from farm.common.formatting import moment
+from farm.common.words import OPEN_STATES, Json
 
 commands = typer.Typer()
 job = typer.Typer(no_args_is_help=True, help="List, follow and cancel jobs.")
 JobFile = Annotated[Path, typer.Argument(metavar="FILE", help="A job file, in YAML or JSON.")]
 Dims = Annotated[list[str] | None, typer.Option(metavar="NAME=N", help="A dynamic dimension's size.")]
 Admit = Annotated[list[str] | None, typer.Option(metavar="unverified", help="Let unverified runs count, marked.")]
+RuntimeOption = Annotated[str | None, typer.Option(help="By default the one that the file's format is made for.")]
 JobId = Annotated[int, typer.Argument(metavar="ID", min=1)]
 
 
 @commands.command()
 def run(
-    model: Annotated[
-        Path, typer.Argument(help="An .onnx, .tflite or ncnn .param file, or a folder of TI's model zoo.")
-    ],
+    model: Annotated[Path, typer.Argument(help="A model's file, such as net.onnx; or a folder of TI's model zoo.")],
     on: Annotated[list[str], typer.Option(metavar="BOARD", help="The board; repeat it for several.")],
     unit: Annotated[str, typer.Option(help="cpu, gpu or npu.")] = "cpu",
+    runtime: RuntimeOption = None,
     dim: Dims = None,
     inputs: Annotated[Path | None, typer.Option(help="An .npz file with an array per input.")] = None,
     threads: Annotated[list[int] | None, typer.Option(help="Default 1; repeat it to sweep.")] = None,
@@ -39,31 +39,34 @@ def run(
 
     Example: farm run mobilenet.onnx --on evk-1 --dim batch=1
     """
-    spec = one_model_job(model, on, unit, dim)
+    spec = one_model_job(model, on, unit, dim, runtime)
     spec["measure"] = {"repeats": repeats, "iterations": iterations}
     spec["models"][model.stem]["inputs"] = inputs
     spec["backends"][unit.lower()] |= {"threads": threads or None, "provider": provider, "harness": harness}
     _submit(spec, wait=True, as_json=as_json)
 
 
-def one_model_job(model: Path, boards: list[str], unit: str, dims: list[str] | None) -> Json:
+def one_model_job(
+    model: Path, boards: list[str], unit: str, dims: list[str] | None, runtime: str | None = None
+) -> Json:
     return {
         "boards": boards,
         "models": {model.stem: {"file": model, "dims": key_values(dims, "--dim")}},
-        "backends": {unit.lower(): {"runtime": _runtime_for(model), "unit": unit}},
+        "backends": {unit.lower(): {"runtime": runtime or _runtime_for(model), "unit": unit}},
     }
 
 
 def _runtime_for(model: Path) -> str:
+    from farm.common.schema import validate
     from farm.jobs.files import DiskFiles
     from farm.jobs.spec import ModelSpec
-    from farm.jobs.stored_model import store_model
-    from farm.models.reading import runtime_of
-    from farm.schema import validate
+    from farm.planning.model_files import store_model
+    from farm.runtimes.registry import default_runtime, format_of
 
     if not model.is_dir():
-        return runtime_of(model.name)
-    return store_model(model.name, validate(ModelSpec, str(model)), DiskFiles(Path())).info.runtime
+        return default_runtime(format_of(model.name).name).name
+    stored = store_model(model.name, validate(ModelSpec, str(model)), DiskFiles(Path()))
+    return default_runtime(stored.info.format).name
 
 
 @commands.command()

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from farm.cli.exit_codes import LAB_FAILED
 from farm.cli.jobs import JobFile
 from farm.cli.output import AsJson, DryRun, print_table, report, say
 from farm.cli.progress import upload_progress
 from farm.client import Client
-from farm.formatting import moment
-from farm.outcome import LAB_FAILED
-from farm.words import Json
+from farm.common.formatting import moment
+from farm.common.words import Json
 
 commands = typer.Typer()
 lab = typer.Typer(no_args_is_help=True, help="Declare boards and schedules in one file.")
@@ -31,7 +31,7 @@ def apply(
 
     Example: farm lab apply lab.yaml --dry-run
     """
-    from farm.lab_file import apply_lab
+    from farm.cli.lab_file import apply_lab
 
     with Client() as client:
         changes = apply_lab(client, file, prune, dry_run)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from farm.common.words import Json
 from farm.errors import BadInput, FarmError
-from farm.words import Json
 
 if TYPE_CHECKING:
     from rich.console import Console

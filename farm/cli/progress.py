@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from farm.cli.output import console, plain, tell
 from farm.client import Client, UploadProgress
-from farm.formatting import size
-from farm.words import OPEN_STATES, Json
+from farm.common.formatting import size
+from farm.common.words import OPEN_STATES, Json
 
 if TYPE_CHECKING:
     from rich.progress import Progress

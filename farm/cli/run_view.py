@@ -2,8 +2,8 @@
 
 from farm.cli.job_view import show_runs, standing
 from farm.cli.output import Cell, print_table, say
-from farm.formatting import figure, plural
-from farm.words import Json
+from farm.common.formatting import figure, plural
+from farm.common.words import Json
 
 MOST_SHOWN_IN_FULL = 4
 

@@ -11,11 +11,11 @@ import typer
 
 from farm.cli.output import say
 from farm.client import Client
+from farm.common.words import DEFAULT_SITE
 from farm.errors import FarmError
-from farm.words import DEFAULT_SITE
 
 if TYPE_CHECKING:
-    from farm.settings import Settings
+    from farm.common.settings import Settings
 
 commands = typer.Typer()
 DEFAULT_PORT = 8470
@@ -80,7 +80,7 @@ def worker(
 
 
 def _check_worker() -> None:
-    from farm.settings import load_settings
+    from farm.common.settings import load_settings
     from farm.store.database import open_database
     from farm.store.workers import live_workers, this_host
 
@@ -97,8 +97,8 @@ def begin_service() -> tuple["Settings", Callable[[], None]]:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    from farm.common.settings import load_settings
     from farm.service.logging_setup import set_up_logging
-    from farm.settings import load_settings
 
     set_up_logging(settings := load_settings())
     # The usual 1,024 open files are too few for 200 boards.

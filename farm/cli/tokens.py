@@ -5,8 +5,8 @@ import typer
 
 from farm.cli.output import AsJson, print_table, report, say, tell
 from farm.client import Client
-from farm.formatting import moment
-from farm.words import Json
+from farm.common.formatting import moment
+from farm.common.words import Json
 
 commands = typer.Typer()
 token = typer.Typer(no_args_is_help=True, help="Make and revoke API tokens.")
@@ -23,7 +23,7 @@ def create(
 
     Example: farm token create ci --scope submit --expires 365d
     """
-    from farm.schema import validate
+    from farm.common.schema import validate
     from farm.store.tokens import SCOPES, TokenRequest
 
     words = (word for given in scope for word in given.split(","))
@@ -33,7 +33,7 @@ def create(
         with Client() as client:
             made = client.create_token(name, asked.scope, asked.expires_in)
     else:
-        from farm.settings import load_settings
+        from farm.common.settings import load_settings
         from farm.store.database import open_database
         from farm.store.tokens import create_token
 

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
+from farm.cli.exit_codes import INCONCLUSIVE, exit_code
 from farm.cli.job_view import show_job, show_runs
 from farm.cli.jobs import Dims, one_model_job, submit_and_wait
 from farm.cli.output import AsJson, report, say
 from farm.client import Client
+from farm.common.formatting import figure, settings_summary
+from farm.common.words import Json
 from farm.errors import BadInput
-from farm.formatting import figure, settings_summary
-from farm.outcome import INCONCLUSIVE, exit_code
-from farm.words import Json
 
 commands = typer.Typer()
 JOB_SUFFIXES = (".yaml", ".yml", ".json")
@@ -49,13 +49,13 @@ def tune(
 
 
 def _search(model: Path, board: Json, dims: list[str] | None, provider: str | None) -> Json:
-    from farm.jobs.tuning_job import tuning_sweep
-    from farm.models.reading import read_model
+    from farm.planning.tuning_sweep import tuning_sweep
+    from farm.runtimes.registry import read_model
 
     job, info = one_model_job(model, [board["name"]], "cpu", dims), read_model(model.name, model)
     first_axis = next((item.shape[0] for item in info.inputs if item.shape), None)
     can_batch = isinstance(first_axis, str) and first_axis not in job["models"][model.stem]["dims"]
-    sweep = tuning_sweep(int(board["facts"].get("cores", 1)), can_batch, shares_sessions=info.runtime == "onnxruntime")
+    sweep = tuning_sweep(int(board["facts"].get("cores", 1)), can_batch, job["backends"]["cpu"]["runtime"])
     job["backends"]["cpu"] |= sweep | {"provider": provider, "harness": "python"}
     return job | {"name": f"tune {model.stem}"}
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from farm.cli.output import AsJson, DryRun, report, say
+from farm.common.formatting import plural, size
+from farm.common.words import Json
 from farm.errors import BadInput
-from farm.formatting import plural, size
-from farm.words import Json
 
 commands = typer.Typer()
 BackupFile = Annotated[Path, typer.Argument(metavar="FILE")]
@@ -21,7 +21,7 @@ def backup(file: BackupFile, as_json: AsJson = False) -> None:
     Example: farm backup /backups/farm-monday.zip
     """
     from farm.actions.backup import back_up
-    from farm.settings import load_settings
+    from farm.common.settings import load_settings
 
     report(back_up(load_settings(), file), as_json, lambda counts: say(f"Wrote {file}: {_counted(counts)}."))
 
@@ -33,7 +33,7 @@ def restore(file: BackupFile, as_json: AsJson = False) -> None:
     Example: farm restore farm-monday.zip
     """
     from farm.actions.backup import restore
-    from farm.settings import load_settings, own_home
+    from farm.common.settings import load_settings, own_home
 
     with own_home(settings := load_settings()):
         report(restore(settings, file), as_json, lambda counts: say(f"Restored {_counted(counts)}."))
@@ -54,9 +54,9 @@ def prune(
 
     Example: farm prune --logs 180d --blobs 30d
     """
-    from farm.controller import open_controller
-    from farm.schema import validate
-    from farm.settings import load_settings
+    from farm.actions.controller import open_controller
+    from farm.common.schema import validate
+    from farm.common.settings import load_settings
     from farm.store.audit import audit
     from farm.store.retention import Retention, prune_blobs, prune_logs
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.digests import file_digest
+from farm.common.digests import file_digest
+from farm.common.limits import FILES_PER_JOB
 from farm.errors import BadInput, TooLarge
-from farm.limits import FILES_PER_JOB
 from farm.models.bundle import Blob, inside_path
 
 # Where TI's tools leave their diagnostics.

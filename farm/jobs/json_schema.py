@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from farm.common.schema import SECONDS
+from farm.common.words import Json
 from farm.jobs.questions import PLAINLY_A_FRACTION
 from farm.jobs.spec import METRIC_SPELLINGS, JobSpec
-from farm.schema import SECONDS
-from farm.words import Json
 
 # An editor sees a number in `bsp: 6.10`. The farm reads every scalar as typed.
 TEXT = {"type": ["string", "number", "boolean"]}

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from farm.schema import AnyCase, Duration, Name, OneOrMore, Section
+from farm.common.schema import AnyCase, Duration, Name, OneOrMore, Section
 
 DIMENSIONS = ("model", "backend", "board", "bsp")
 # A bare number below this can only be a fraction. From here up it could be a percentage too.

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import field_validator, model_validator
 
+from farm.common.schema import Name, Section
 from farm.errors import suggest
-from farm.schema import Name, Section
 
 SHORTHANDS = {"hourly": "0 * * * *", "daily": "0 0 * * *", "weekly": "0 0 * * 0", "monthly": "0 0 1 * *"}
 

@@ -2,13 +2,14 @@
 
 from pydantic import BaseModel
 
-from farm.digests import value_digest
+from farm.common.digests import value_digest
+from farm.common.words import Concurrency, HarnessName, Role, Unit
 from farm.jobs.spec import Measure, Verify
 from farm.models.bundle import Bundle
 from farm.models.info import ModelInfo
-from farm.words import Concurrency, HarnessName, Role, Runtime, Unit
 
 INPUTS_FILE = "inputs.npz"
+TOOL_FILE = "tool"
 
 
 class Conversion(BaseModel):
@@ -50,7 +51,7 @@ class Backend(BaseModel):
     """One point of a backend's sweep, as requested. What the board type adds is the run's route."""
 
     name: str
-    runtime: Runtime
+    runtime: str
     unit: Unit
     harness: HarnessName
     provider: str | None = None

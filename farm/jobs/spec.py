@@ -1,15 +1,16 @@
 """The job file. docs/job-file.md describes every key."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from farm.common.entry_points import runtime_entry_points
+from farm.common.limits import SAMPLES_PER_REPEAT
+from farm.common.schema import AnyCase, Duration, Labels, Name, OneOrMore, Section, Text, VariableName, parse
+from farm.common.words import AgreementMeasure, Concurrency, HarnessName, Unit
 from farm.errors import suggest
 from farm.jobs.questions import Gate, Tune
-from farm.limits import SAMPLES_PER_REPEAT
-from farm.schema import AnyCase, Duration, Labels, Name, OneOrMore, Section, Text, VariableName, parse
-from farm.words import Concurrency, HarnessName, Metric, Runtime, Unit
 
 Size = Annotated[int, Field(ge=1, le=2**31)]
 FilePath = Annotated[Text, Field(min_length=1)]
@@ -17,6 +18,10 @@ METRIC_SPELLINGS = dict.fromkeys(("top1", "top1agreement"), "top1") | dict.fromk
     ("abs", "abserror", "absoluteerror", "maxabs", "maxabserror"), "abs_error"
 )
 ANY_SDK = "*"
+if TYPE_CHECKING:
+    RuntimeName = str
+else:
+    RuntimeName = Literal[tuple(runtime_entry_points())]
 
 
 class BoardSelector(Section):
@@ -87,7 +92,7 @@ class ModelSpec(Section):
 
 
 class BackendSpec(Section):
-    runtime: AnyCase[Runtime]
+    runtime: AnyCase[RuntimeName]
     unit: AnyCase[Unit] = "cpu"
     harness: AnyCase[HarnessName] | None = None
     provider: Name | None = None
@@ -111,8 +116,6 @@ class BackendSpec(Section):
             raise ValueError(
                 f"the {self.harness} harness takes no `{'command' if self.command else 'tool'}`. Remove it"
             )
-        if self.delegate and self.runtime != "tflite":
-            raise ValueError(f"`delegate` is for tflite. For {self.runtime}, name a `provider`")
         return self
 
 
@@ -159,7 +162,7 @@ class Measure(Section):
 
 class Verify(Section):
     against: Name
-    metric: AnyCase[Metric] = "cosine"
+    metric: AnyCase[AgreementMeasure] = "cosine"
     min: float | None = Field(None, ge=-1, le=1)
     max: float | None = Field(None, ge=0)
     output: Name | None = None

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from farm.common.formatting import size
+from farm.common.limits import FILES_PER_JOB, INPUT_BYTES
 from farm.errors import BadInput, TooLarge
-from farm.formatting import size
-from farm.limits import FILES_PER_JOB, INPUT_BYTES
 from farm.models.npz import Array, NotNumbers, Oversized, Unreadable, open_npz
 
 

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
-from farm.digests import value_digest
+from farm.common.digests import value_digest
 from farm.errors import BadInput
 
 MAX_PATH_LENGTH = 500

@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from farm.words import Precision, Runtime
+from farm.common.words import Precision
 
 Quantisation = Literal["qdq", "qoperator", "dynamic", "static"]
 # A small file can claim any number of these, and each is kept with every run.
@@ -27,7 +27,7 @@ class Input(BaseModel):
 
 
 class ModelInfo(BaseModel):
-    runtime: Runtime
+    format: str
     precision: Precision
     quantisation: Quantisation | None = None
     inputs: list[Input]

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from farm.limits import MIB
+from farm.common.limits import MIB
+from farm.common.words import Precision
 from farm.models.info import Damaged, Input, ModelInfo, check_input, check_input_count, overall_precision
-from farm.words import Precision
 
 MAGIC = "7767517"
 # Some 30,000 layers. Split into words, the file takes up to fifty times its size.
@@ -39,7 +39,7 @@ def read_ncnn(path: Path) -> ModelInfo:
         elif row[0] in INT8_KEYS:
             precisions.append("fp32" if parameters.get(INT8_KEYS[row[0]], "0") == "0" else "int8")
     return ModelInfo(
-        runtime="ncnn",
+        format="ncnn",
         precision=overall_precision(precisions),
         quantisation="static" if "int8" in precisions else None,
         inputs=inputs,

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from farm.limits import KIB, MIB
+from farm.common.limits import KIB, MIB
 
 # NumPy refuses a header over 10,000 bytes, but only after it has read all of it.
 HEADER_BYTES = 16 * KIB

@@ -4,7 +4,8 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError, Message
 
-from farm.limits import FILES_PER_JOB
+from farm.common.limits import FILES_PER_JOB
+from farm.common.words import Precision
 from farm.models.info import (
     Damaged,
     Input,
@@ -16,7 +17,6 @@ from farm.models.info import (
     unnamed_dimension,
 )
 from farm.models.onnx_skim import without_weights
-from farm.words import Precision
 
 WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "RNN", "FusedConv", "FusedGemm", "Attention"}
 DYNAMIC = {"ConvInteger", "MatMulInteger", "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "DynamicQuantizeLSTM"}
@@ -38,7 +38,7 @@ def read_onnx(path: Path) -> ModelInfo:
     fed = [value for value in model.graph.input if value.name not in weights]
     check_input_count(len(fed))
     return ModelInfo(
-        runtime="onnxruntime",
+        format="onnx",
         precision=overall_precision([precision for precision, _ in layers]),
         quantisation=next((style for _, style in layers if style), None),
         inputs=[_input(value) for value in fed],

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import onnx
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
-from farm.limits import GRAPH_BYTES, KIB, MIB
+from farm.common.limits import GRAPH_BYTES, KIB, MIB
 from farm.models.info import Damaged
 
 TENSOR_VALUES = {

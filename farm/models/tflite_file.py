@@ -6,6 +6,7 @@ from typing import Any
 
 import tflite
 
+from farm.common.words import Precision
 from farm.models.info import (
     MAX_NAME_LENGTH,
     Damaged,
@@ -17,7 +18,6 @@ from farm.models.info import (
     overall_precision,
     unnamed_dimension,
 )
-from farm.words import Precision
 
 DTYPES = {code: name.lower() for name, code in vars(tflite.TensorType).items() if name.isupper()}
 WEIGHTED = {
@@ -42,6 +42,8 @@ def read_tflite(path: Path) -> ModelInfo:
     with path.open("rb") as file:
         # Not closed by hand: the parser's arrays point into it.
         data = _Mapped(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if data[4:8] != b"TFL3":
+        raise Damaged("it lacks the TFL3 signature")
     try:
         model = tflite.Model.GetRootAs(data)
         _check_whole(model, len(data))
@@ -58,7 +60,7 @@ def read_tflite(path: Path) -> ModelInfo:
     # A model that a vendor's compiler has rewritten has no ordinary layers left.
     by_inputs: list[Precision] = ["int8" for spec in inputs if spec.dtype in EIGHT_BIT]
     return ModelInfo(
-        runtime="tflite",
+        format="tflite",
         precision=overall_precision([precision for precision, _ in layers] or by_inputs),
         quantisation=next((style for _, style in layers if style), None),
         inputs=inputs,

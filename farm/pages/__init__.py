@@ -6,7 +6,7 @@ from flask import Flask
 from flask_wtf import CSRFProtect
 from markupsafe import Markup, escape
 
-from farm import formatting
+from farm.common import formatting
 from farm.pages import assets, boards, charts, comparing, forms, jobs, login, overview
 from farm.pages.responses import this_page
 

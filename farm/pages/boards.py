@@ -3,10 +3,10 @@ from flask.typing import ResponseReturnValue
 
 from farm.actions import holding
 from farm.api.access import controller
+from farm.common.schema import validate
 from farm.errors import BadInput
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, page_of, respond, rows_table
-from farm.schema import validate
 from farm.store import boards
 from farm.store.board_log import board_events
 from farm.store.holds import MaintenanceRequest, ReservationRequest

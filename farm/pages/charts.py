@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from farm.analysis.measured import may_be_ranked
-from farm.answer_documents import CaseHistory, Tuning
-from farm.documents import Repeat, Run
-from farm.formatting import figure, percent, settings_summary
-from farm.words import Json
+from farm.common.formatting import figure, percent, settings_summary
+from farm.common.words import Json
+from farm.results.answer_documents import CaseHistory, Tuning
+from farm.results.documents import Repeat, Run
 
 MAX_POINTS = 5000
 BINS = 40

@@ -7,14 +7,14 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy.orm import Session
 
 from farm.analysis.side_by_side import newest_in_each_place, side_by_side
-from farm.answers import comparing
 from farm.api.access import controller
-from farm.documents import Run
+from farm.common.limits import COMPARED_RUNS, MAX_ID
+from farm.common.schema import validate
 from farm.errors import BadInput
-from farm.limits import COMPARED_RUNS, MAX_ID
 from farm.pages import charts
 from farm.pages.responses import answer_table, blueprint, chosen, given, page_of, paged, respond, runs_table
-from farm.schema import validate
+from farm.queries import comparing
+from farm.results.documents import Run
 from farm.store import overviews
 from farm.store.baselines import list_baselines
 from farm.store.jobs import labels_of

@@ -11,16 +11,16 @@ from flask.typing import ResponseReturnValue
 from farm.actions import submission
 from farm.api.access import controller
 from farm.api.job_request import store_parts
+from farm.common.schema import validate
+from farm.common.words import Json
 from farm.errors import BadInput
-from farm.explaining import Paste, explain
 from farm.jobs.spec import parse_job
-from farm.models.reading import RUNTIMES
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, page_of, respond, rows_table, runs_table
-from farm.schema import validate
+from farm.runtimes.registry import default_runtime, find_format, known_suffixes
 from farm.store import tokens
 from farm.store.boards import list_boards
-from farm.words import Json
+from farm.verdicts.explaining import Paste, explain
 
 routes = blueprint("form")
 
@@ -44,13 +44,10 @@ def submit() -> ResponseReturnValue:
 
 def _job_from_fields(files: list[str]) -> Json:
     form = request.form
-    models = {
-        PurePosixPath(name): RUNTIMES[kind]
-        for name in files
-        if (kind := PurePosixPath(name).suffix.lower()) in RUNTIMES
-    }
+    formats = {PurePosixPath(name): find_format(name) for name in files}
+    models = {path: default_runtime(found.name).name for path, found in formats.items() if found}
     if not (models and form.getlist("board")):
-        raise BadInput("Choose at least one board, and an .onnx, .tflite or .param file.")
+        raise BadInput(f"Choose at least one board, and a file that ends in {known_suffixes()}.")
     dims = dict(pair.partition("=")[::2] for pair in form.get("dims", "").replace(",", " ").split())
     inputs = next((name for name in files if name.lower().endswith(".npz")), None)
     unit, threads = form.get("unit", "cpu"), form.get("threads", "").replace(",", " ").split() or None

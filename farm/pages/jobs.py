@@ -4,20 +4,20 @@ from flask import Response, redirect
 from flask.typing import ResponseReturnValue
 
 from farm.actions import submission
-from farm.answers import gating, tuning
 from farm.api.access import controller
-from farm.api.evidence import bundle_response
 from farm.api.jobs import JobQuery
-from farm.documents import Run
+from farm.api.logs import bundle_response
+from farm.common.redaction import secrets_of_job, without
+from farm.common.schema import validate
+from farm.common.words import OPEN_STATES
 from farm.errors import BadInput
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, given, page_of, respond, rows_table, runs_table
-from farm.redaction import secrets_of_job, without
-from farm.schema import validate
+from farm.queries import gating, tuning
+from farm.results.documents import Run
 from farm.store import job_list, jobs
 from farm.store.events import job_events
 from farm.store.runs import run_detail
-from farm.words import OPEN_STATES
 
 routes = blueprint("job")
 RUNS_PER_PAGE = 100

@@ -8,12 +8,12 @@ from flask.typing import ResponseReturnValue
 
 from farm.api.access import bearer_token, caller, controller
 from farm.api.login_limit import count_failure, refuse_if_limited
-from farm.documents import Token
+from farm.common.limits import LOG_BYTES, UPLOAD_BYTES
+from farm.common.words import Scope
 from farm.errors import NotSignedIn
-from farm.limits import LOG_BYTES, UPLOAD_BYTES
+from farm.results.documents import Token
 from farm.store import tokens
 from farm.store.audit import audit
-from farm.words import Scope
 
 routes = APIBlueprint("login", __name__, enable_openapi=False)
 OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")

@@ -5,10 +5,10 @@ import functools
 from flask import request
 from flask.typing import ResponseReturnValue
 
-from farm.answers.attention import needs_attention
 from farm.api.access import controller
+from farm.common.schema import validate
 from farm.pages.responses import ROWS_PER_PAGE, blueprint, chosen, page_of, paged, respond, rows_table, runs_table
-from farm.schema import validate
+from farm.queries.attention import needs_attention
 from farm.store import job_list, jobs, overviews
 from farm.store.boards import list_boards
 from farm.store.measured import RunFilter

@@ -11,9 +11,9 @@ from flask import Response, render_template, request
 from flask.typing import ResponseReturnValue
 from pydantic_core import to_jsonable_python
 
-from farm.documents import Run
 from farm.errors import BadInput
 from farm.pages.login import require_login
+from farm.results.documents import Run
 
 ROWS_PER_PAGE = 50
 LAST_PAGE = 100_000

@@ -5,22 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from farm.boards.board import Board
-from farm.documents import Finding
+from farm.common.limits import RUNS_PER_JOB, SAMPLES_PER_REPEAT
+from farm.common.words import HarnessName
 from farm.errors import BadInput, CannotRun, TooLarge
-from farm.jobs.companions import control_for, reference_for
-from farm.jobs.compilation import Compilation, plan_compilation
 from farm.jobs.files import JobFiles
 from farm.jobs.run_spec import RunSpec, StoredModel
-from farm.jobs.selection import select_boards
-from farm.jobs.spec import JobSpec
-from farm.jobs.stored_model import store_model
-from farm.limits import RUNS_PER_JOB, SAMPLES_PER_REPEAT
+from farm.jobs.spec import BackendSpec, JobSpec
 from farm.models.bundle import Bundle
+from farm.planning.companions import control_for, reference_for
+from farm.planning.compilation import Compilation, plan_compilation
+from farm.planning.model_files import store_model
+from farm.planning.selection import select_boards
 from farm.planning.sweep import PlannedRun, sweep, sweep_size
+from farm.results.judgement import Finding
+from farm.runtimes.registry import default_runtime, runtimes
 from farm.runtimes.routing import artifacts_for, find_route, with_harness
-from farm.verdicts.evidence import subject_of
 from farm.verdicts.preflight import preflight
-from farm.words import HarnessName
+from farm.verdicts.subject import subject_of
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,10 @@ class Plan:
 
 def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board], stored: Sequence[RunSpec] = ()) -> Plan:
     """`stored` are the runs of the gate's stored baseline, which are made again beside the job's own."""
+    _check_delegates(job)
     groups = select_boards(job.boards, boards)
     models = {name: store_model(name, model, files) for name, model in job.models.items()}
-    pairs = [(m, name) for m in models.values() for name, b in job.backends.items() if b.runtime == m.info.runtime]
+    pairs = [(m, name) for m in models.values() for name, b in job.backends.items() if _reads(b, m)]
     plan = Plan(unpaired=list(_unpaired(job, list(models.values()))))
     if not pairs:
         raise BadInput(" ".join(plan.unpaired))
@@ -83,13 +85,24 @@ def _about(model: StoredModel) -> Iterator[None]:
         raise type(error)(f"Model {model.name!r}: {error}") from None
 
 
+def _reads(backend: BackendSpec, model: StoredModel) -> bool:
+    return runtimes()[backend.runtime].format_named(model.info.format) is not None
+
+
+def _check_delegates(job: JobSpec) -> None:
+    for name, backend in job.backends.items():
+        if backend.delegate and not runtimes()[backend.runtime].takes_delegates:
+            raise BadInput(f"backends.{name}: {backend.runtime} takes no `delegate`. Name a `provider` instead.")
+
+
 def _unpaired(job: JobSpec, models: list[StoredModel]) -> Iterator[str]:
     for model in models:
-        read = any(backend.runtime == model.info.runtime for backend in job.backends.values())
+        read = any(_reads(backend, model) for backend in job.backends.values())
         if not read and not (job.verify and job.verify.against == model.name and len(models) > 1):
-            yield f"No backend reads the model {model.name!r}. Add one with `runtime: {model.info.runtime}`."
+            runtime = default_runtime(model.info.format).name
+            yield f"No backend reads the model {model.name!r}. Add one with `runtime: {runtime}`."
     for name, backend in job.backends.items():
-        if all(backend.runtime != model.info.runtime for model in models):
+        if not any(_reads(backend, model) for model in models):
             yield f"The backend {name!r} has no model for {backend.runtime}. Add one, or remove the backend."
 
 
@@ -155,7 +168,7 @@ def _fit(job: JobSpec, run: PlannedRun, board: Board) -> PlannedRun:
     if run.spec.role == "baseline":
         return _checked(run.spec, board)
     named, inputs = job.backends[run.spec.backend.name].harness, job.models[run.spec.model.name].inputs
-    harnesses: list[HarnessName] = [named] if named else ["python", "native"]
+    harnesses: list[HarnessName] = [named] if named else _own_harnesses(run.spec)
     tried: list[PlannedRun] = []
     for harness in harnesses:
         tried.append(last := _checked(with_harness(run.spec, harness, inputs.fills), board))
@@ -169,6 +182,10 @@ def _fit(job: JobSpec, run: PlannedRun, board: Board) -> PlannedRun:
     if named or (installed and installed.version):
         return tried[0]
     return replace(tried[-1], skipped=" ".join(dict.fromkeys(str(each.skipped) for each in tried)))
+
+
+def _own_harnesses(spec: RunSpec) -> list[HarnessName]:
+    return [harness.name for harness in runtimes()[spec.backend.runtime].harnesses] or ["command"]
 
 
 def _checked(spec: RunSpec, board: Board) -> PlannedRun:

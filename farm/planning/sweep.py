@@ -4,15 +4,15 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from farm.documents import Finding
 from farm.errors import CannotRun
-from farm.jobs.feeds import Feeder
 from farm.jobs.files import JobFiles
 from farm.jobs.run_spec import Backend, RunSpec, StoredModel
 from farm.jobs.spec import BackendSpec, JobSpec
-from farm.jobs.stored_model import store_tool
 from farm.models.arrays import read_arrays
-from farm.providers import canonical_provider
+from farm.planning.feeds import Feeder
+from farm.planning.model_files import store_tool
+from farm.results.judgement import Finding
+from farm.runtimes.registry import providers_of
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,7 @@ def sweep_size(backend: BackendSpec) -> int:
 def sweep(job: JobSpec, model: StoredModel, name: str, files: JobFiles, notes: list[str]) -> Iterator[PlannedRun]:
     swept, model_spec = job.backends[name], job.models[model.name]
     inputs_file = model_spec.inputs.file
-    feeder = Feeder(
-        model_spec, model.info, read_arrays(inputs_file, files.require(inputs_file).path) if inputs_file else {}
-    )
+    feeder = Feeder(model_spec, model, read_arrays(inputs_file, files.require(inputs_file).path) if inputs_file else {})
     tool, tool_arch = store_tool(files.require(swept.tool)) if swept.tool else (None, None)
     fixed = swept.model_dump(include={"runtime", "unit", "delegate", "command", "graph_cache", "options", "env"})
     # One instance is the same thing under either kind of concurrency.
@@ -51,7 +49,7 @@ def sweep(job: JobSpec, model: StoredModel, name: str, files: JobFiles, notes: l
                 **fixed,
                 name=name,
                 harness=swept.harness or "python",
-                provider=swept.provider and canonical_provider(swept.runtime, swept.provider),
+                provider=swept.provider and providers_of(swept.runtime).canonical(swept.provider),
                 tool=tool,
                 threads=threads,
                 instances=instances,

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 
+from farm.common.limits import KEPT_LOG_BYTES
 from farm.errors import CannotRun
-from farm.jobs.stored_model import TOOL_FILE
-from farm.limits import KEPT_LOG_BYTES
-from farm.logs.text import NUMBER, Log
-from farm.reading import Reading
+from farm.jobs.run_spec import TOOL_FILE
+from farm.results.reading import Reading
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup
+from farm.runtimes.logs.text import NUMBER, Log
 
 KINDS = ("init", "first", "warmup", "sample")
 PHASE = re.compile(rf"(?:([\w.-]{{1,60}})=)?({NUMBER})")
@@ -19,7 +19,7 @@ SAMPLES_FILE = "samples.txt"
 
 class CommandHarness(Harness):
     name = "command"
-    runtimes = ("onnxruntime", "tflite", "ncnn")
+    reports_metrics = True
 
     def launch(self, setup: Setup) -> Launch:
         spec, route, places = setup.spec, setup.route, setup.places

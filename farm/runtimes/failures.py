@@ -1,7 +1,7 @@
 """Puts the end of a process into words."""
 
-from farm.formatting import duration
-from farm.reading import RunError
+from farm.common.formatting import duration
+from farm.results.reading import RunError
 from farm.runtimes.harness import RepeatOutput
 
 # The board's numbers, which the worker's `signal` module need not share.

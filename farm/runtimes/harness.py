@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from farm.boards.board import Board
 from farm.boards.board_type import Route
+from farm.common.words import HarnessName, Purpose
 from farm.jobs.run_spec import INPUTS_FILE, RunSpec
-from farm.reading import Reading
-from farm.words import HarnessName, Purpose, Runtime
+from farm.results.judgement import Finding
+from farm.results.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,10 @@ class RepeatOutput:
 
 class Harness(ABC):
     name: HarnessName
-    runtimes: Sequence[Runtime]
     # The untimed passes that it can make.
     passes: Sequence[Purpose] = ()
+    # Whether its readings can hold metrics other than the farm's own.
+    reports_metrics = False
 
     def offers(self, spec: RunSpec, board: Board) -> str | None:
         """The providers or flags that the board has, for routes to choose by. None: not known yet."""
@@ -87,6 +89,14 @@ class Harness(ABC):
 
     def check_installed(self, spec: RunSpec, board: Board) -> None:  # noqa: B027  # A command needs nothing.
         """Raises `CannotRun` if the board lacks the harness's program."""
+
+    def installed_version(self, spec: RunSpec, board: Board) -> str | None:
+        """The runtime's, as far as it is known before anything runs."""
+        return None
+
+    def findings(self, spec: RunSpec) -> list[Finding]:
+        """What a user should know about running this in this harness."""
+        return []
 
     @abstractmethod
     def launch(self, setup: Setup) -> Launch:

@@ -3,15 +3,14 @@
 from abc import abstractmethod
 
 from farm.boards.board import Board
+from farm.common.words import HarnessName
 from farm.errors import CannotRun
-from farm.jobs.run_spec import RunSpec
-from farm.jobs.stored_model import TOOL_FILE
-from farm.logs.text import Log
-from farm.logs.tool import Tool
-from farm.reading import Reading
+from farm.jobs.run_spec import TOOL_FILE, RunSpec
+from farm.results.reading import Reading
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, RepeatOutput, Setup
-from farm.words import HarnessName
+from farm.runtimes.logs.text import Log
+from farm.runtimes.logs.tool import NOTHING_MEASURED, Tool
 
 
 class NativeHarness(Harness):
@@ -19,6 +18,8 @@ class NativeHarness(Harness):
     tool: Tool
     # Shell that makes "$tool" describe its flags, without running a benchmark.
     usage_command: str
+    # The tools print no version, but BSPs keep them in folders called by this word and a version.
+    versioned_folder: str | None = None
 
     def offers(self, spec: RunSpec, board: Board) -> str | None:
         """A pushed tool is asked once it is on the board, and is then listed under its hash."""
@@ -32,6 +33,12 @@ class NativeHarness(Harness):
                 f"Push one with `tool:`, or put it on the board's PATH and run `farm board doctor {board.name}`.",
             )
 
+    def installed_version(self, spec: RunSpec, board: Board) -> str | None:
+        installed = board.inventory.tools.get(self.tool.name)
+        if spec.backend.tool or not (installed and self.versioned_folder):
+            return None
+        return Log([installed.path]).word(rf"{self.versioned_folder}-(\d[\d.]*)/")
+
     def program(self, setup: Setup) -> str:
         pushed = setup.spec.backend.tool
         return f"{setup.places.tool}/{TOOL_FILE}" if pushed else setup.board.inventory.tools[self.tool.name].path
@@ -43,17 +50,17 @@ class NativeHarness(Harness):
         reading = self.parse(setup, Log.from_text(output.log), output)
         # The status comes first: after failed inferences, benchmark_model still prints its timings.
         if ended := process_failure(output, setup.spec.measure.deadline, None):
-            explained = reading.error and reading.error.message not in ended.message and output.status is not None
-            if reading.error and explained and "without having measured" not in reading.error.message:
-                ended.message = f"{reading.error.message} {ended.message}"
+            logged = reading.error
+            if (
+                logged
+                and logged != NOTHING_MEASURED
+                and output.status is not None
+                and logged.message not in ended.message
+            ):
+                ended.message = f"{logged.message} {ended.message}"
             reading.error = ended
-        reading.version = reading.version or (None if setup.spec.backend.tool else version_in(self.program(setup)))
+        reading.version = reading.version or self.installed_version(setup.spec, setup.board)
         return reading
 
     @abstractmethod
     def parse(self, setup: Setup, log: Log, output: RepeatOutput) -> Reading: ...
-
-
-def version_in(path: str) -> str | None:
-    """The tools print no version, but BSPs keep them in folders such as tensorflow-lite-2.8.0."""
-    return Log([path]).word(r"(?:tensorflow-lite|onnxruntime)-(\d[\d.]*)/")

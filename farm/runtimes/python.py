@@ -2,31 +2,23 @@
 
 import contextlib
 import json
+from collections.abc import Sequence
+from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from farm.boards.board import Board
+from farm.common.words import Json
 from farm.errors import CannotRun
 from farm.jobs.run_spec import RunSpec
-from farm.logs import tidl
-from farm.logs.text import Log
-from farm.providers import short_name
-from farm.reading import Reading, RunError
+from farm.results.reading import OUTPUTS_FILE, Reading, RunError
+from farm.runtimes.delegation import count_delegation
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup
-from farm.runtimes.onnx_profile import PROFILE_FILES, add_profile, count_delegation
-from farm.words import Json
 
-PACKAGES = {"onnxruntime": "onnxruntime", "tflite": "tflite-runtime or ai-edge-litert", "ncnn": "ncnn"}
 PHASES = ("import", "inputs", "load", "first", "warmup", "steady")
-OUTPUTS_FILE = "outputs.npz"
 # Without `verify`, enough to hold a run against its control.
 CHECKED_SAMPLES = 4
-NO_SHARED_SESSION = {
-    "tflite": "A TFLite interpreter cannot be called from several threads.",
-    "ncnn": "ncnn's Python binding lets only one thread run at a time.",
-}
-BUILT_IN = {"tflite": ("cpu", "builtin", "xnnpack"), "ncnn": ("cpu", "vulkan")}
 
 
 class _Message(BaseModel):
@@ -38,9 +30,24 @@ class _Failure(BaseModel):
 
 
 class PythonHarness(Harness):
+    """A runtime subclasses it, and names its part of the agent."""
+
     name = "python"
-    runtimes = ("onnxruntime", "tflite", "ncnn")
     passes = ("profile", "outputs")
+    # The module that opens a session on the board. agent/sessions/__init__.py says what it must hold.
+    session: Path
+    # What to install on a board that lacks the runtime.
+    package: str
+    # Why several threads cannot call one session, if they cannot.
+    no_shared_session: str | None = None
+    # The providers that need no delegate library. None: any name is passed on to the runtime.
+    built_in_providers: Sequence[str] | None = None
+    # Further files that the session leaves, for `add_evidence`. They may be patterns.
+    results: Sequence[str] = ()
+
+    def installed_version(self, spec: RunSpec, board: Board) -> str | None:
+        installed = board.inventory.runtimes.get(spec.backend.runtime)
+        return installed.version if installed else None
 
     def check_installed(self, spec: RunSpec, board: Board) -> None:
         runtime = spec.backend.runtime
@@ -51,20 +58,20 @@ class PythonHarness(Harness):
             )
         installed = board.inventory.runtimes.get(runtime)
         if installed is None or installed.error:
-            raise CannotRun(*_import_advice(runtime, board.name, installed.error if installed else None))
+            raise CannotRun(*self._import_advice(runtime, board.name, installed.error if installed else None))
 
     def launch(self, setup: Setup) -> Launch:
         backend, route = setup.spec.backend, setup.route
-        if backend.concurrency == "threads" and backend.runtime in NO_SHARED_SESSION:
-            raise CannotRun(NO_SHARED_SESSION[backend.runtime], "Use `concurrency: processes`.")
-        if not route.delegate and route.provider not in BUILT_IN.get(backend.runtime, [route.provider]):
+        if backend.concurrency == "threads" and self.no_shared_session:
+            raise CannotRun(self.no_shared_session, "Use `concurrency: processes`.")
+        if self.built_in_providers and not route.delegate and route.provider not in self.built_in_providers:
             cause = f"From Python, {backend.runtime} has no built-in provider {route.provider!r}."
             raise CannotRun(cause, "Name a `delegate` library, or use `harness: native`.")
-        return agent_launch(setup, {}, ("phases", "result.json", OUTPUTS_FILE, PROFILE_FILES))
+        return agent_launch(setup, {}, ("phases", "result.json", OUTPUTS_FILE, *self.results))
 
     def read(self, setup: Setup, output: RepeatOutput) -> Reading:
         spec, provider = setup.spec, setup.route.provider
-        if error := agent_failure(setup, output):
+        if error := self.failure(setup, output):
             return Reading(error=error)
         reading = Reading.model_validate_json(output.files.get("result.json", b""))
         expected = spec.measure.iterations * spec.backend.instances if setup.purpose == "timing" else 0
@@ -73,16 +80,29 @@ class PythonHarness(Harness):
             raise ValueError(f"it has {len(reading.samples_ms)} of {expected} samples")
         if reading.operators:
             reading.delegation = count_delegation(reading.operators, provider)
-        add_profile(reading, output, provider)
-        if short_name(provider) == "tidl":
-            log = Log.from_text(output.log)
-            # TI's own count is of the model's nodes, where a profile has one per fused subgraph.
-            if (counted := tidl.read_tidl_delegation(log)).offload and reading.delegation.offload != "none":
-                reading.delegation = counted
-            # TI's older builds ignore a failed call to the DSP, and the inference seems to succeed.
-            if fatal := log.first(tidl.FATAL):
-                reading.error = RunError(fault="job", message=fatal.string.strip())
+        self.add_evidence(setup, output, reading)
         return reading
+
+    def add_evidence(self, setup: Setup, output: RepeatOutput, reading: Reading) -> None:
+        """Adds to the reading what only this runtime's own files and log lines show."""
+
+    def failure(self, setup: Setup, output: RepeatOutput) -> RunError | None:
+        reached = phase_reached(output.files.get("phases", b"").decode(errors="replace"))
+        error = process_failure(output, setup.spec.measure.deadline, reached)
+        if error and error.signal is None:
+            with contextlib.suppress(ValidationError):
+                error.message = _Failure.model_validate_json(output.files.get("result.json", b"")).error.message[:4000]
+        if error and error.phase == "import" and output.status is not None:
+            error.fault = "lab"
+            error.message = " ".join(self._import_advice(setup.spec.backend.runtime, setup.board.name, error.message))
+        return error
+
+    def _import_advice(self, runtime: str, board: str, cause: str | None) -> tuple[str, str]:
+        return (
+            f"The board's Python cannot import {runtime} ({cause or 'not found'}).",
+            f"Install {self.package} there, or enrol the board with the right --python; "
+            f"then run `farm board doctor {board}`.",
+        )
 
 
 def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Launch:
@@ -107,28 +127,8 @@ def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Lau
     )
 
 
-def agent_failure(setup: Setup, output: RepeatOutput) -> RunError | None:
-    reached = phase_reached(output.files.get("phases", b"").decode(errors="replace"))
-    error = process_failure(output, setup.spec.measure.deadline, reached)
-    if error and error.signal is None:
-        with contextlib.suppress(ValidationError):
-            error.message = _Failure.model_validate_json(output.files.get("result.json", b"")).error.message[:4000]
-    if error and error.phase == "import" and output.status is not None:
-        error.fault = "lab"
-        error.message = " ".join(_import_advice(setup.spec.backend.runtime, setup.board.name, error.message))
-    return error
-
-
 def phase_reached(phases: str) -> str | None:
     """That of the instance that failed first, or else the last that any entered."""
     entries = [line.partition(" ")[::2] for line in phases.splitlines()]
     culprit = next((pid for pid, name in entries if name == "failed"), None)
     return next((name for pid, name in reversed(entries) if name in PHASES and culprit in (None, pid)), None)
-
-
-def _import_advice(runtime: str, board: str, cause: str | None) -> tuple[str, str]:
-    return (
-        f"The board's Python cannot import {runtime} ({cause or 'not found'}).",
-        f"Install {PACKAGES[runtime]} there, or enrol the board with the right --python; "
-        f"then run `farm board doctor {board}`.",
-    )

@@ -1,47 +1,40 @@
 """Chooses a run's harness, and how that asks the board for the unit."""
 
-import importlib
-import inspect
-import pkgutil
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Collection
 
 from pydantic import ValidationError
 
 from farm.boards.board import Board
 from farm.boards.board_type import Route, RouteRule, fill, holds
+from farm.common.words import HarnessName
 from farm.errors import CannotRun
 from farm.jobs.run_spec import Backend, RunSpec
-from farm.jobs.sdk import matching_sdk
 from farm.models.bundle import Bundle
-from farm.providers import delegate_provider
-from farm.reading import Reading, RunError
+from farm.results.reading import Reading, RunError
+from farm.runtimes.command import CommandHarness
 from farm.runtimes.cores import check_cores
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Places, RepeatOutput, Setup
 from farm.runtimes.native import NativeHarness
-from farm.words import HarnessName
+from farm.runtimes.registry import runtimes
+from farm.runtimes.tidl.sdk import matching_sdk
 
-
-def _harnesses() -> Iterator[Harness]:
-    """Every one in this folder."""
-    for found in pkgutil.iter_modules([str(Path(__file__).parent)], f"{__package__}."):
-        for _, kind in inspect.getmembers(importlib.import_module(found.name), inspect.isclass):
-            if kind.__module__ == found.name and issubclass(kind, Harness) and not inspect.isabstract(kind):
-                yield kind()
-
-
-HARNESSES = list(_harnesses())
-NATIVE_HARNESSES = [harness for harness in HARNESSES if isinstance(harness, NativeHarness)]
 ARTIFACTS = "{artifacts}"
 NOWHERE = Places(agent="/agent", run="/run", graph="/graph", inputs="/inputs", artifacts="/artifacts", tool="/tool")
 
 
 def harness_for(backend: Backend) -> Harness:
-    for harness in HARNESSES:
-        if harness.name == backend.harness and backend.runtime in harness.runtimes:
+    if backend.runtime not in runtimes():
+        raise CannotRun(f"This worker has no runtime {backend.runtime!r}.", "Install its plug-in on every worker.")
+    for harness in [*runtimes()[backend.runtime].harnesses, CommandHarness()]:
+        if harness.name == backend.harness:
             return harness
     raise CannotRun(f"The {backend.harness} harness does not drive {backend.runtime}.", "Choose another `harness`.")
+
+
+def native_harnesses() -> list[NativeHarness]:
+    harnesses = (harness for runtime in runtimes().values() for harness in runtime.harnesses)
+    return [harness for harness in harnesses if isinstance(harness, NativeHarness)]
 
 
 def with_harness(spec: RunSpec, name: HarnessName, filled: Collection[str]) -> RunSpec:
@@ -98,7 +91,9 @@ def artifacts_for(spec: RunSpec, route: Route, board: Board) -> Bundle | None:
         return offered[key]
     remedy = f'Add `artifacts: {{"{sdk or "*"}": FOLDER}}` or `compile` to the model.'
     if not offered:
-        raise CannotRun(f"TIDL runs compiled artifacts, and the model {spec.model.name!r} has none.", remedy)
+        raise CannotRun(
+            f"TIDL runs compiled artifacts, and the model {spec.model.name!r} has none.", remedy, code="no-artifacts"
+        )
     cause = f"{board.name} has SDK {sdk or 'unknown'}, and the artifacts are for {', '.join(offered)}."
     raise CannotRun(cause, remedy, code="sdk-mismatch")
 
@@ -112,11 +107,14 @@ def _rule_for(backend: Backend, board: Board, offers: str | None) -> RouteRule:
         }
         return holds(when, board.facts | {"offers": offers or ""})
 
+    runtime = runtimes()[backend.runtime]
     for_unit = [rule for rule in board.type.routes if rule.unit == backend.unit]
+    if provider := runtime.default_providers.get(backend.unit):
+        for_unit.append(RouteRule(runtime=runtime.name, unit=backend.unit, provider=provider))
     rules = [
         r for r in for_unit if r.runtime == backend.runtime and backend.harness in (r.harness or [backend.harness])
     ]
-    own = backend.provider or (backend.delegate and (delegate_provider(backend.delegate) or "external"))
+    own = backend.provider or (backend.delegate and (runtime.providers.of_library(backend.delegate) or "external"))
     if own:
         if same := next((rule for rule in rules if rule.provider == own and applies(rule, by_offers=False)), None):
             return same
@@ -127,7 +125,7 @@ def _rule_for(backend: Backend, board: Board, offers: str | None) -> RouteRule:
     rule = next((rule for rule in rules if applies(rule)), None)
     if rule and not rule.unavailable:
         return rule
-    key = "delegate" if backend.runtime == "tflite" else "provider"
+    key = "delegate" if runtime.takes_delegates else "provider"
     raise CannotRun(
         f"{board.name} (type {board.type.name}, BSP {board.bsp}) has no known way to run {backend.runtime} "
         f"on the {backend.unit.upper()} with the {backend.harness} harness.",

@@ -9,18 +9,18 @@ from sqlalchemy import select
 from werkzeug.routing import IntegerConverter, Map
 
 from farm import __version__
-from farm.api import answers, blobs, boards, evidence, jobs, lab, tokens
+from farm.actions.controller import Controller
+from farm.api import answers, blobs, boards, jobs, lab, logs, tokens
 from farm.api.login_limit import new_limiter
-from farm.api.metrics import register_metrics
 from farm.api.openapi import complete_document
 from farm.api.problems import register_problems
-from farm.controller import Controller
+from farm.api.prometheus import register_prometheus
+from farm.common.limits import JSON_BODY_BYTES, MAX_ID
+from farm.common.resources import WEB
+from farm.common.words import Json
 from farm.jobs.json_schema import job_schema
-from farm.limits import JSON_BODY_BYTES, MAX_ID
 from farm.pages import register_pages
-from farm.resources import WEB
 from farm.store.tokens import cookie_key
-from farm.words import Json
 
 API = "/api/v1"
 SECURITY_HEADERS = {
@@ -61,10 +61,10 @@ def create_app(controller: Controller) -> APIFlask:
         SESSION_COOKIE_SECURE=controller.settings.secure_cookies,
         PERMANENT_SESSION_LIFETIME=timedelta(days=30),
     )
-    for module in (jobs, boards, evidence, answers, blobs, lab, tokens):
+    for module in (jobs, boards, logs, answers, blobs, lab, tokens):
         app.register_blueprint(module.routes, url_prefix=API)
     app.spec_processor(complete_document)
-    register_metrics(app, controller)
+    register_prometheus(app, controller)
     register_pages(app)
     register_problems(app)
 

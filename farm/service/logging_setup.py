@@ -2,7 +2,7 @@ import logging
 
 from pythonjsonlogger.json import JsonFormatter
 
-from farm.settings import Settings
+from farm.common.settings import Settings
 
 CONTEXT = ("job", "board", "address")
 

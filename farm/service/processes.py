@@ -6,15 +6,15 @@ import threading
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from farm.actions.controller import Controller, open_controller
 from farm.actions.scheduling import run_schedules
-from farm.chores import keep_doing
-from farm.controller import Controller, open_controller
-from farm.home import read_server_file, write_server_file
+from farm.common.home import read_server_file, write_server_file
+from farm.common.settings import Settings, own_home
 from farm.service.web_server import address_of, listen, serving
-from farm.settings import Settings, own_home
 from farm.store.queue import Queue
 from farm.store.retention import prune_blobs, prune_logs
 from farm.store.tokens import TokenRequest, create_token, find_token
+from farm.tasks.background import keep_doing
 from farm.worker.worker import SWEEP_SECONDS, Worker
 
 RETENTION_SECONDS = 86400

@@ -11,11 +11,11 @@ from waitress.parser import HTTPRequestParser
 from waitress.utilities import Error, RequestEntityTooLarge
 
 from farm.api.problems import TOO_LARGE
-from farm.documents import Problem
+from farm.common.formatting import size
+from farm.common.limits import STRANGERS_BODY_BYTES
 from farm.errors import BadInput
-from farm.formatting import size
-from farm.limits import STRANGERS_BODY_BYTES
 from farm.pages.login import identify, may
+from farm.results.documents import Problem
 
 NOT_ALLOWED = f"A request of over {size(STRANGERS_BODY_BYTES)} needs a valid token with the scope 'submit'."
 

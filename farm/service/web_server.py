@@ -10,9 +10,9 @@ from typing import Any
 
 from waitress.server import create_server
 
-from farm.controller import Controller
+from farm.actions.controller import Controller
+from farm.common.limits import UPLOAD_BYTES
 from farm.errors import FarmError
-from farm.limits import UPLOAD_BYTES
 from farm.service.app import create_app
 from farm.service.upload_guard import guarded_channel
 

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.documents import AuditEntry, Token
+from farm.results.documents import AuditEntry, Token
 from farm.store.tables import AuditRow
 
 OPERATOR = "the server's operator"

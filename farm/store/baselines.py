@@ -7,16 +7,16 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from farm.analysis.measured import may_be_ranked
-from farm.answer_documents import Baseline
+from farm.common.limits import MAX_ID
+from farm.common.schema import Name, OneOrMore, Section, Text
+from farm.common.words import OPEN_STATES
 from farm.errors import BadInput, NotFound, suggest
 from farm.jobs.run_spec import RunSpec
-from farm.limits import MAX_ID
-from farm.schema import Name, OneOrMore, Section, Text
+from farm.results.answer_documents import Baseline
 from farm.store.jobs import get_job
 from farm.store.measured import RunFilter
 from farm.store.runs import run_document
 from farm.store.tables import BaselineRow, RunRow
-from farm.words import OPEN_STATES
 
 
 class Promotion(Section):

@@ -6,16 +6,16 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from farm.common.words import OPEN_STATES, RunState
 from farm.jobs.run_spec import RunSpec
 from farm.models.bundle import Bundle
-from farm.reading import RunError
+from farm.results.reading import RunError
 from farm.store.columns import utcnow
 from farm.store.database import locked, shared_now
 from farm.store.events import log_batch
 from farm.store.line import join_line, leave_line
 from farm.store.tables import BatchRow, JobRow, RunRow
 from farm.store.webhooks import announce
-from farm.words import OPEN_STATES, RunState
 
 
 def enqueue(session: Session, batch: BatchRow) -> None:

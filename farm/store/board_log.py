@@ -5,7 +5,7 @@ import logging
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.documents import Event
+from farm.results.documents import Event
 from farm.store.tables import BoardRow, EventRow
 
 log = logging.getLogger(__name__)

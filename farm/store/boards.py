@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 from farm.boards.board import Board, Inventory
 from farm.boards.bsp import Bsp, differences
 from farm.boards.catalogue import Catalogue
-from farm.boards.enrolment import Contact, Enrolment, Survey
-from farm.documents import BoardDocument, BspChange, BspRef
+from farm.boards.enrolment import Contact, Enrolment, Probe
 from farm.errors import Conflict, NotFound, suggest
+from farm.results.documents import BoardDocument, BspChange, BspRef
 from farm.store.board_log import log_board
 from farm.store.columns import utcnow
 from farm.store.database import locked, upsert
@@ -49,14 +49,14 @@ def refuse_taken_name(session: Session, name: str) -> None:
         )
 
 
-def add_board(session: Session, enrolment: Enrolment, survey: Survey) -> BoardRow:
+def add_board(session: Session, enrolment: Enrolment, probe: Probe) -> BoardRow:
     """A removed board that is added again under its name gets its history back."""
     refuse_taken_name(session, enrolment.name)
     row = session.scalar(select(BoardRow).where(BoardRow.name == enrolment.name))
     row = row or BoardRow(name=enrolment.name, owner=secrets.token_hex(6))
     row.removed_at = None
     describe_board(row, enrolment)
-    record_survey(session, row, survey)
+    record_probe(session, row, probe)
     record_health(session, row)
     return row
 
@@ -79,18 +79,18 @@ def record_flashable(session: Session, sites: Collection[str], bsps_of: Callable
         row.flashable = bsps_of(row.name)
 
 
-def record_survey(session: Session, row: BoardRow, survey: Survey, flashed: bool = False) -> None:
+def record_probe(session: Session, row: BoardRow, probe: Probe, flashed: bool = False) -> None:
     """A BSP that the farm itself `flashed` sets off no schedule: that job could flash it back, without end."""
-    before, bsp, keys_before = row.bsp, _bsp_row(session, survey.bsp), row.host_keys
-    row.bsp, row.type, row.facts, row.host_keys = bsp, survey.type, survey.facts, survey.host_keys
-    row.folder, row.free_bytes, row.probed_at, row.check_at = survey.folder, survey.free_bytes, utcnow(), None
-    row.temperature_c, row.units, row.flashable = survey.temperature_c, survey.units, survey.flashable
-    if survey.inventory:
-        row.inventory = survey.inventory.model_dump()
+    before, bsp, keys_before = row.bsp, _bsp_row(session, probe.bsp), row.host_keys
+    row.bsp, row.type, row.facts, row.host_keys = bsp, probe.type, probe.facts, probe.host_keys
+    row.folder, row.free_bytes, row.probed_at, row.check_at = probe.folder, probe.free_bytes, utcnow(), None
+    row.temperature_c, row.units, row.flashable = probe.temperature_c, probe.units, probe.flashable
+    if probe.inventory:
+        row.inventory = probe.inventory.model_dump()
     session.add(row)
     session.flush()
-    if keys_before and survey.host_keys and keys_before != survey.host_keys:
-        log_board(session, row, f"Its host key is now {key_fingerprint(survey.host_keys[BOARD])}.")
+    if keys_before and probe.host_keys and keys_before != probe.host_keys:
+        log_board(session, row, f"Its host key is now {key_fingerprint(probe.host_keys[BOARD])}.")
     if before is not bsp:
         message = f"BSP changed from {before.label} to {bsp.label}." if before else f"Enrolled with BSP {bsp.label}."
         change = EventRow(

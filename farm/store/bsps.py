@@ -1,8 +1,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.documents import BspDocument
 from farm.errors import NotFound
+from farm.results.documents import BspDocument
 from farm.store.boards import list_boards
 from farm.store.tables import BoardRow, BspRow
 

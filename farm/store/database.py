@@ -16,8 +16,8 @@ from sqlalchemy.exc import ArgumentError, InterfaceError, InternalError, Operati
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
+from farm.common.resources import MIGRATIONS
 from farm.errors import BadInput, FarmError
-from farm.resources import MIGRATIONS
 from farm.store.columns import utcnow
 from farm.store.tables import Table
 

@@ -1,7 +1,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.documents import Event
+from farm.results.documents import Event
 from farm.store.tables import BatchRow, EventRow
 
 EVENTS_PER_PAGE = 1000

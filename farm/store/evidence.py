@@ -8,10 +8,11 @@ from farm.boards.board import Board
 from farm.boards.board_type import Route
 from farm.boards.conditions import Conditions
 from farm.jobs.run_spec import RunSpec
-from farm.logs.text import Log
-from farm.reading import Reading, RunError
+from farm.results.reading import Reading, RunError
+from farm.runtimes.logs.text import Log
 from farm.store.tables import RepeatRow, RunRow
-from farm.verdicts.evidence import Evidence, subject_of
+from farm.verdicts.evidence import Evidence
+from farm.verdicts.subject import subject_of
 
 MAX_LOG_CHARACTERS = 4_000_000
 

@@ -4,12 +4,12 @@ from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
+from farm.common.words import Health
 from farm.errors import BoardLost, HostKeyChanged, LabError
 from farm.store.board_log import log_board
 from farm.store.database import shared_now
 from farm.store.tables import BoardRow
 from farm.store.webhooks import announce
-from farm.words import Health
 
 FAILURES_TO_QUARANTINE = 3
 OUT_OF_SERVICE = ("quarantined", "untrusted")

@@ -6,10 +6,10 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from farm.documents import Reservation, Token
+from farm.common.formatting import duration, moment
+from farm.common.schema import Duration, Section, Text
 from farm.errors import BadInput, Conflict
-from farm.formatting import duration, moment
-from farm.schema import Duration, Section, Text
+from farm.results.documents import Reservation, Token
 from farm.store.board_log import log_board
 from farm.store.database import shared_now
 from farm.store.tables import BoardRow

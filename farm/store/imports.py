@@ -6,15 +6,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from farm.boards.catalogue import GENERIC
-from farm.digests import value_digest
-from farm.documents import Judgement, Numbers, Token
-from farm.explaining import Explained, Paste
-from farm.schema import BoardName, Labels, Name
+from farm.common.digests import value_digest
+from farm.common.schema import BoardName, Labels, Name
+from farm.common.words import DEFAULT_SITE
+from farm.results.documents import Numbers, Token
+from farm.results.judgement import Judgement
 from farm.store.batches import settle_job
 from farm.store.boards import NOT_ENROLLED
 from farm.store.columns import utcnow
 from farm.store.tables import BoardRow, BspRow, EventRow, JobRow, RepeatRow, RunRow
-from farm.words import DEFAULT_SITE
+from farm.verdicts.explaining import Explained, Paste
 
 
 class Import(Paste):

@@ -6,10 +6,10 @@ import json
 from sqlalchemy import Text, case, cast, column, func, select, table
 from sqlalchemy.orm import Session
 
-from farm.documents import Job, JobHeading, JobList, Progress
+from farm.common.words import OPEN_STATES
+from farm.results.documents import Job, JobHeading, JobList, Progress
 from farm.store.jobs import get_job, reasons_for_waiting
 from farm.store.tables import JobRow, RunRow, TokenRow
-from farm.words import OPEN_STATES
 
 # An index of the trigrams of names and labels: a virtual table on SQLite, and a GIN index on PostgreSQL.
 SEARCH_INDEX = "job_search"

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.documents import Job, JobHeading, Progress, Run, Token
+from farm.common.words import OPEN_STATES, Json
 from farm.errors import Conflict, NotFound
+from farm.results.documents import Job, JobHeading, Progress, Run, Token
 from farm.store.audit import audit
 from farm.store.batches import cancel_batch
 from farm.store.columns import utcnow
@@ -15,7 +16,6 @@ from farm.store.runs import run_document
 from farm.store.tables import BatchRow, EventRow, JobRow, RunRow
 from farm.store.tokens import require_scope
 from farm.store.waiting import why_it_waits
-from farm.words import OPEN_STATES, Json
 
 MAX_WAITING_SHOWN = 20
 

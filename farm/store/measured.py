@@ -10,10 +10,10 @@ from sqlalchemy import JSON, Select, Text, cast, func, select, true
 from sqlalchemy.orm import Session, aliased
 
 from farm.analysis.measured import History, Measured, Summarised, batch_of, figures_of
-from farm.documents import Run
-from farm.limits import MAX_ID
-from farm.reading import Reading
-from farm.schema import Name, OneOrMore, Section
+from farm.common.limits import MAX_ID
+from farm.common.schema import Name, OneOrMore, Section
+from farm.results.documents import Run
+from farm.results.reading import Reading
 from farm.store.runs import run_document
 from farm.store.tables import BoardRow, BspRow, RepeatRow, RunRow
 

@@ -5,9 +5,10 @@ from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
-from farm.documents import Job, Judgement, Token
 from farm.jobs.spec import JobSpec
 from farm.planning.plan import Plan, PlannedBatch
+from farm.results.documents import Job, Token
+from farm.results.judgement import Judgement
 from farm.store.audit import audit_row
 from farm.store.batches import end_run, settle_job
 from farm.store.columns import utcnow

@@ -7,8 +7,8 @@ from sqlalchemy import case, event
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from farm.common.words import RANKED_VERDICTS, Json
 from farm.store.tables import NewestRow, RunRow
-from farm.words import RANKED_VERDICTS, Json
 
 BLANK = {"model_name": "", "backend_name": "", "case": "", "board_id": 0, "bsp_id": 0}
 # What each level tells apart. Its other columns are blank.

@@ -9,8 +9,8 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Select, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
-from farm.documents import Run
-from farm.limits import COMPARED_RUNS, PAGE_SIZE
+from farm.common.limits import COMPARED_RUNS, PAGE_SIZE
+from farm.results.documents import Run
 from farm.store.measured import RunFilter
 from farm.store.runs import run_document
 from farm.store.tables import BoardRow, BspRow, NewestRow, RunRow

@@ -7,17 +7,17 @@ from sqlalchemy.orm import lazyload
 
 from farm.boards.board_type import Route
 from farm.boards.conditions import Conditions
-from farm.documents import Judgement, Numbers
+from farm.common.redaction import secrets_in, without
+from farm.common.words import Json, Purpose
 from farm.errors import HostKeyChanged, LabError
-from farm.reading import Reading, RunError
-from farm.redaction import secrets_in, without
+from farm.results.documents import Numbers
+from farm.results.judgement import Judgement
+from farm.results.reading import OUTPUTS_FILE, Reading, RunError
 from farm.runtimes.harness import Launch, Places, RepeatOutput
-from farm.runtimes.python import OUTPUTS_FILE
 from farm.store.batches import close_batch, end_run, enqueue, fail_batch, open_runs
 from farm.store.health import record_fault, record_health
 from farm.store.queue import Held
 from farm.store.tables import RepeatRow, RunRow
-from farm.words import Json, Purpose
 
 MAX_ATTEMPTS = 3
 RUN_ALONE = select(RunRow).filter_by(id=bindparam("run")).options(lazyload("*"))

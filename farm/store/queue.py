@@ -10,8 +10,8 @@ from datetime import timedelta
 from sqlalchemy import Select, and_, bindparam, or_, select, tuple_, update
 from sqlalchemy.orm import Session, defer, lazyload
 
-from farm.formatting import duration
-from farm.reading import RunError
+from farm.common.formatting import duration
+from farm.results.reading import RunError
 from farm.store.batches import enqueue, fail_batch
 from farm.store.columns import UtcTime
 from farm.store.database import Database, locked, shared_now

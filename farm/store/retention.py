@@ -10,12 +10,12 @@ from datetime import timedelta
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from farm.schema import Lifetime, Section
+from farm.common.schema import Lifetime, Section
+from farm.common.words import OPEN_STATES
 from farm.store.blobs import BlobStore
 from farm.store.columns import utcnow
 from farm.store.database import Database
 from farm.store.tables import BaselineRow, CompiledRow, JobRow, RepeatRow, RunRow, ScheduleRow
-from farm.words import OPEN_STATES
 
 REMOVED_LOG = "[This log was removed for its age.]"
 RUNS_AT_ONCE = 500

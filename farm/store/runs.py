@@ -3,13 +3,13 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.documents import BackendRef, ModelRef, Repeat, Run, RunDetail
+from farm.common.words import Json
 from farm.errors import NotFound
 from farm.planning.sweep import PlannedRun
+from farm.results.documents import BackendRef, ModelRef, Repeat, Run, RunDetail
 from farm.store import newest  # noqa: F401 (importing it registers its hooks)
 from farm.store.boards import bsp_ref
 from farm.store.tables import RepeatRow, RunRow
-from farm.words import Json
 
 
 def heading_of(run: PlannedRun) -> Json:

@@ -6,8 +6,8 @@ from typing import ClassVar
 from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from farm.common.words import Json
 from farm.store.columns import AnyText, Id, UtcTime, utcnow
-from farm.words import Json
 
 RUNNING = text("state = 'running'")
 
@@ -109,7 +109,7 @@ class BoardRow(Table):
     reserved_by: Mapped[TokenRow | None] = relationship()
 
 
-class ErrandRow(Table):
+class ProbeRequestRow(Table):
     """A request that a worker of some site probe a board, since only workers can reach boards."""
 
     __tablename__ = "errands"

@@ -9,14 +9,14 @@ from sqlalchemy import Row, bindparam, delete, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from farm.documents import NewToken, Token
+from farm.common.schema import AnyCase, Lifetime, Name, Section
+from farm.common.words import Scope
 from farm.errors import Forbidden, NotFound
-from farm.schema import AnyCase, Lifetime, Name, Section
+from farm.results.documents import NewToken, Token
 from farm.store.audit import audit
 from farm.store.columns import utcnow
 from farm.store.database import Database
 from farm.store.tables import LoginLinkRow, SecretRow, TokenRow
-from farm.words import Scope
 
 # Each scope includes those before it.
 SCOPES: tuple[Scope, ...] = get_args(Scope)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from farm.formatting import moment
+from farm.common.formatting import moment
 from farm.store.line import MOST_COUNTED, batches_ahead
 from farm.store.tables import BatchRow, BoardRow, TokenRow
 from farm.store.workers import live_workers

@@ -7,9 +7,9 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from farm.common.words import Json, Topic
 from farm.store.database import Database, locked, shared_now, upsert
 from farm.store.tables import DeliveryRow, WebhookRow
-from farm.words import Json, Topic
 
 FORGOTTEN_AFTER = timedelta(days=2)
 # Longer than one attempt can take.

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from farm.common.formatting import size
+from farm.common.limits import BOARD_REPLY_BYTES
 from farm.errors import BoardLost, LabError
-from farm.formatting import size
-from farm.limits import BOARD_REPLY_BYTES
 
 CHUNK_BYTES = 2**18
 SLOWEST_PUSH_BYTES_PER_S = 100_000

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from farm.documents import Finding, Judgement, Placement
+from farm.results.judgement import Finding, Judgement, Placement
 from farm.verdicts.evidence import Evidence
 from farm.verdicts.measurement import measurement_findings
 from farm.verdicts.output_check import check_outputs
@@ -41,6 +41,7 @@ def _finished(evidence: Evidence, location: Location, peers: Peers) -> Judgement
     ]
     return Judgement(
         verdict="wrong-output" if checked.check == "failed" else location.verdict,
+        rule="wrong-output" if checked.check == "failed" else location.rule,
         placement=location.placement,
         check=checked.check,
         outputs=checked.report,

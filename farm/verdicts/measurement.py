@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from farm.analysis.summary import centre
-from farm.documents import Finding
-from farm.formatting import figure, plural
-from farm.reading import Reading
+from farm.common.formatting import figure, plural
+from farm.results.judgement import Finding
+from farm.results.reading import Reading
 from farm.verdicts.evidence import Evidence
 
 ENOUGH_SAMPLES = 10

@@ -4,10 +4,10 @@ import contextlib
 from dataclasses import dataclass, field
 
 from farm.analysis.outputs import Incomparable, Mismatch, Outputs, compare_outputs
-from farm.documents import Agreement, Finding, OutputReport
+from farm.common.words import Check
 from farm.jobs.spec import Verify
+from farm.results.judgement import Agreement, Finding, OutputReport
 from farm.verdicts.evidence import Evidence
-from farm.words import Check
 
 # Without a check of the job's, a run this unlike its control is pointed out, but not condemned:
 # on made-up inputs, a sound accelerator can stray far too.

@@ -4,11 +4,11 @@ import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from farm.documents import Finding
-from farm.formatting import figure
+from farm.common.formatting import figure
+from farm.common.words import Unit
+from farm.results.judgement import Finding
 from farm.verdicts.evidence import Evidence
 from farm.verdicts.placement import Location
-from farm.words import Unit
 
 SLOWER = 1.05
 ALIKE_MS = 0.01

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from farm.boards.board_type import fill, holds
-from farm.documents import Finding, Placement
-from farm.formatting import plural
-from farm.providers import sole_unit
+from farm.common.formatting import plural
+from farm.common.words import Verdict
+from farm.results.judgement import Finding, Placement
+from farm.runtimes.registry import runtimes
 from farm.verdicts.evidence import Evidence
 from farm.verdicts.witness import Testimony, hear_witnesses
-from farm.words import Verdict
 
 MANY_PARTITIONS = 3
 MUCH_CPU_TIME = 0.5
@@ -20,6 +20,8 @@ X86 = re.compile("x86|i.86")
 @dataclass
 class Location:
     verdict: Verdict
+    # The name of the rule that settled it.
+    rule: str
     placement: Placement
     findings: list[Finding] = field(default_factory=list)
 
@@ -31,7 +33,7 @@ def locate(evidence: Evidence) -> Location:
     else:
         location = _asked_for_an_accelerator(evidence, testimony)
     if signs := _emulation(evidence):
-        location.verdict, location.placement.observed = "emulated", None
+        location.verdict, location.rule, location.placement.observed = "emulated", "emulated", None
         location.placement.evidence.append(signs)
         remedy = "Measure on the board itself. An emulator's time says nothing about the hardware's."
         location.findings.insert(0, Finding(code="emulated", message=signs, remedy=remedy))
@@ -44,25 +46,26 @@ def _asked_for_the_cpu(evidence: Evidence, testimony: Testimony) -> Location:
     placement = Placement(evidence=[f"The runtime ran it with {', '.join(held)}."] if held else list(testimony.lines))
     if testimony.active:
         placement.evidence = testimony.lines
-        return Location("unverified", placement)
+        return Location("unverified", "accelerator-active", placement)
     if held:
-        settled = all(sole_unit(provider, subject.options) == "cpu" for provider in held)
+        settled = all(subject.sole_unit(provider) == "cpu" for provider in held)
     else:
         # The vendor's tool fails outright when it lacks a provider. A user's program has only its CPU time to show.
-        by_tool = subject.harness == "native" and sole_unit(subject.provider or "", subject.options) == "cpu"
+        by_tool = subject.harness == "native" and subject.sole_unit(subject.provider) == "cpu"
         settled = by_tool or (subject.harness == "command" and _spent_on_cpu(evidence))
         placement.evidence.append(f"The tool ran with {subject.provider}." if by_tool else _cpu_time_line(evidence))
     if not settled or subject.unit is None:
-        return Location("unverified", placement)
+        return Location("unverified", "provider-unknown", placement)
     placement.observed = "cpu"
-    if held and subject.runtime == "onnxruntime" and subject.provider not in held:
+    runtime = runtimes().get(subject.runtime or "")
+    if held and runtime and runtime.lists_its_providers and subject.provider not in held:
         message = f"{subject.provider} was asked for, but the session held only {', '.join(held)}."
         finding = Finding(
             code="provider-missing", message=message, remedy="Install a build of the runtime that has it."
         )
         # The unit is right, but the number is another provider's, and must not be ranked as this one's.
-        return Location("fallback", placement, [finding])
-    return Location("verified", placement)
+        return Location("fallback", finding.code, placement, [finding])
+    return Location("verified", "cpu-provider", placement)
 
 
 def _spent_on_cpu(evidence: Evidence) -> bool:
@@ -92,17 +95,19 @@ def _asked_for_an_accelerator(evidence: Evidence, testimony: Testimony) -> Locat
         finding = Finding(
             code="cpu-fallback", message=f"The {asked} was asked for, but the CPU ran it. {why}", remedy=remedy
         )
-        return Location("fallback", placement, [finding])
+        return Location("fallback", finding.code, placement, [finding])
     _weigh_leftovers(evidence, placement)
     findings = list(_split_graph(placement))
-    only = sole_unit(provider, subject.options)
+    only = subject.sole_unit(provider)
     others = testimony.active - {subject.unit} or ({only} - {subject.unit, None})
     if others and subject.unit not in testimony.active:
         placement.observed = other = others.pop()
         cause = " ".join(testimony.lines) if testimony.active else f"{provider} drives only that."
         message = f"The {asked} was asked for, but the {str(other).upper()} ran it. {cause}"
         remedy = "Check that the switch between the units reaches the driver, and that no cached graph is reused."
-        return Location("fallback", placement, [Finding(code="wrong-unit", message=message, remedy=remedy), *findings])
+        return Location(
+            "fallback", "wrong-unit", placement, [Finding(code="wrong-unit", message=message, remedy=remedy), *findings]
+        )
     if subject.unit in subject.board_type.witnesses:
         on_unit = testimony.active == {subject.unit}
     else:
@@ -114,17 +119,17 @@ def _asked_for_an_accelerator(evidence: Evidence, testimony: Testimony) -> Locat
             if on_unit
             else f"No witness confirms that the {asked} alone ran."
         )
-        return Location("unverified", placement, findings)
+        return Location("unverified", "no-witness", placement, findings)
     placement.observed = subject.unit
-    return Location("partial" if placement.offload == "partial" else "verified", placement, findings)
+    return Location("partial" if placement.offload == "partial" else "verified", "witnessed", placement, findings)
 
 
 def _why_on_the_cpu(evidence: Evidence) -> str | None:
     subject, delegation = evidence.subject, evidence.delegation
     for providers in (reading.providers for reading in evidence.readings):
-        if providers and all(sole_unit(provider, subject.options) == "cpu" for provider in providers):
+        if providers and all(subject.sole_unit(provider) == "cpu" for provider in providers):
             return f"The runtime held only {', '.join(providers)}, which computes on the CPU."
-    if sole_unit(subject.provider or "", subject.options) == "cpu":
+    if subject.sole_unit(subject.provider) == "cpu":
         return f"{subject.provider} computes on the CPU."
     if delegation.offload == "none":
         return " ".join(delegation.evidence) or "The delegate took no node."
@@ -133,7 +138,7 @@ def _why_on_the_cpu(evidence: Evidence) -> str | None:
 
 def _weigh_leftovers(evidence: Evidence, placement: Placement) -> None:
     operators = evidence.operators
-    left = [operator for operator in operators if sole_unit(operator.provider, evidence.subject.options) == "cpu"]
+    left = [operator for operator in operators if evidence.subject.sole_unit(operator.provider) == "cpu"]
     if len(left) == len(operators):
         return
     by_time = sorted(left, key=lambda operator: -(operator.ms or 0))

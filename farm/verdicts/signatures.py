@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from farm.boards.board_type import Pattern
-from farm.documents import Finding
-from farm.logs.text import Log
-from farm.schema import Name, Section, Text, parse
+from farm.common.schema import Name, Section, Text, parse
+from farm.results.judgement import Finding
+from farm.runtimes.logs.text import Log
+from farm.runtimes.registry import runtimes
 from farm.verdicts.evidence import Evidence
+
+SHARED = Path(__file__).with_suffix(".yaml")
 
 
 class Signature(Section):
@@ -24,8 +27,9 @@ class Signatures(Section):
 
 @functools.cache
 def _known() -> list[Signature]:
-    path = Path(__file__).with_suffix(".yaml")
-    return parse(Signatures, path.read_bytes(), path.name).signatures
+    paths = [path for runtime in runtimes().values() for path in runtime.signatures]
+    files = (parse(Signatures, path.read_bytes(), str(path)) for path in dict.fromkeys([*paths, SHARED]))
+    return [signature for file in files for signature in file.signatures]
 
 
 def known_signatures(evidence: Evidence) -> Iterator[Finding]:

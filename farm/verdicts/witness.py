@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from farm.reading import Reading
+from farm.common.words import Unit
+from farm.results.reading import Reading
 from farm.verdicts.evidence import Evidence
-from farm.words import Unit
 
 # How many interrupts an inference raises is not known for any of these units, so the bar is low.
 INTERRUPTS_PER_INFERENCE = 0.5

@@ -5,25 +5,25 @@ import logging
 import threading
 
 from farm.errors import FarmError, LabError
-from farm.reading import RunError
+from farm.results.reading import RunError
 from farm.store import progress
 from farm.store.batches import fail_batch
 from farm.store.database import OUTAGES
 from farm.store.queue import Lease, LeaseLost
+from farm.worker.claimed_board import ClaimedBoard
 from farm.worker.compiling import compile_batch
-from farm.worker.equipment import Equipment
+from farm.worker.context import WorkerContext
 from farm.worker.measuring import measure_batch
 from farm.worker.remote_agent import Interrupted
-from farm.worker.visit import Visit
 
 log = logging.getLogger(__name__)
 
 
 class BatchRunner:
-    def __init__(self, equipment: Equipment, lease: Lease) -> None:
-        self._equipment, self._queue, self._lease = equipment, equipment.queue, lease
+    def __init__(self, context: WorkerContext, lease: Lease) -> None:
+        self._context, self._queue, self._lease = context, context.queue, lease
         self._stop = threading.Event()
-        self._visit: Visit | None = None
+        self._claimed: ClaimedBoard | None = None
 
     def interrupt(self) -> None:
         """From any thread; returns at once. The running repeat is killed on the board."""
@@ -33,8 +33,8 @@ class BatchRunner:
 
     def _stop_agent(self) -> None:
         with contextlib.suppress(LabError):
-            if self._visit:
-                self._visit.agent.stop()
+            if self._claimed:
+                self._claimed.agent.stop()
 
     def run(self) -> None:
         try:
@@ -47,17 +47,17 @@ class BatchRunner:
 
     def _run_and_settle(self) -> None:
         try:
-            self._visit = Visit(self._equipment, self._lease, self._stop)
-            (compile_batch if self._lease.compiles else measure_batch)(self._visit)
+            self._claimed = ClaimedBoard(self._context, self._lease, self._stop)
+            (compile_batch if self._lease.compiles else measure_batch)(self._claimed)
         except (LeaseLost, *OUTAGES):
             raise
         except Interrupted as why:
             with self._queue.holding(self._lease) as held:
                 held.give_back(str(why) or "Stopped.")
-            self._equipment.controller.doorbell.ring([held.board.site])
+            self._context.controller.doorbell.ring([held.board.site])
         except LabError as error:
             with self._queue.holding(self._lease) as held:
-                progress.lab_failed(held, error, self._phase, self._equipment.controller.settings.retry_seconds)
+                progress.lab_failed(held, error, self._phase, self._context.controller.settings.retry_seconds)
         except Exception as error:
             known = isinstance(error, FarmError)
             log.error("Batch %s failed: %s", self._lease.batch_id, error, exc_info=not known)
@@ -68,4 +68,4 @@ class BatchRunner:
 
     @property
     def _phase(self) -> str:
-        return self._visit.phase if self._visit else "probe"
+        return self._claimed.phase if self._claimed else "probe"

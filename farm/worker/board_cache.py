@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterable
 from shlex import quote
 
 from farm.boards.probe import free_bytes
+from farm.common.formatting import size
+from farm.common.limits import MIB
 from farm.errors import LabError
-from farm.formatting import size
-from farm.limits import MIB
 from farm.models.bundle import USED_MARK, Bundle
 from farm.transports.transport import Transport, transfer_timeout
 from farm.worker.sections import as_text, new_boundary, split_sections

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 
 from farm.boards.enrolment import Contact
-from farm.settings import Settings
+from farm.common.settings import Settings
 from farm.transports.adb import AdbTransport
 from farm.transports.address import parse_address
 from farm.transports.local import LocalTransport

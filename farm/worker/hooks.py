@@ -12,12 +12,12 @@ from typing import Annotated, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from farm.common.formatting import duration
+from farm.common.redaction import secrets_in, without
+from farm.common.schema import AnyCase, Duration, Name, OneOrMore, Section, VariableName, parse
+from farm.common.settings import Settings
+from farm.common.words import Topic
 from farm.errors import BadInput, LabError
-from farm.formatting import duration
-from farm.redaction import secrets_in, without
-from farm.schema import AnyCase, Duration, Name, OneOrMore, Section, VariableName, parse
-from farm.settings import Settings
-from farm.words import Topic
 
 log = logging.getLogger(__name__)
 Command = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]

@@ -6,11 +6,10 @@ from shlex import quote
 
 from farm.boards.board import Board
 from farm.boards.conditions import Conditions
+from farm.common.redaction import secrets_in, without
 from farm.errors import BoardLost, CannotRun
-from farm.jobs.run_spec import RunSpec
-from farm.jobs.stored_model import TOOL_FILE
-from farm.reading import Reading, RunError
-from farm.redaction import secrets_in, without
+from farm.jobs.run_spec import TOOL_FILE, RunSpec
+from farm.results.reading import Reading, RunError
 from farm.runtimes.harness import Launch, RepeatOutput
 from farm.runtimes.native import NativeHarness
 from farm.runtimes.routing import harness_for, read_output
@@ -18,35 +17,35 @@ from farm.store import progress
 from farm.store.batches import end_run, open_runs
 from farm.store.line import reason_to_yield
 from farm.store.tables import RunRow
+from farm.worker.claimed_board import ClaimedBoard, Executed
+from farm.worker.probing import describe_tools
 from farm.worker.remote_agent import Interrupted, SettingRefused
 from farm.worker.results import conclude_batch, conclude_failure
 from farm.worker.steering import Steering
 from farm.worker.steps import ActiveRun, Step, activate
-from farm.worker.survey import describe_tools
-from farm.worker.visit import Executed, Visit
 
 LOSSES_TO_BLAME_THE_RUN = 2
 IDLE = Launch(["sleep", "1"], {}, {"watch-interrupts": b"\n"})
 NOTHING = Executed(RepeatOutput(1, "", ""), Conditions())
 
 
-def measure_batch(visit: Visit) -> None:
-    with visit.holding() as held:
-        if not progress.bind_to_bsp(held, visit.flashed):
+def measure_batch(claimed: ClaimedBoard) -> None:
+    with claimed.holding() as held:
+        if not progress.bind_to_bsp(held, claimed.flashed):
             return
         specs = {row.id: RunSpec.model_validate(row.spec) for row in open_runs(held.session, held.batch)}
-    runs = _start_runs(visit, specs, _with_pushed_tools(visit, list(specs.values())))
+    runs = _start_runs(claimed, specs, _with_pushed_tools(claimed, list(specs.values())))
     steps = [step for run in runs for step in run.steps]
-    visit.stage({name: bundle for step in steps for name, bundle in step.bundles.items()})
-    with visit.working({"idle": IDLE} | {step.name: step.launch for step in steps}):
-        _idle_baseline(visit, runs)
-        _rounds(visit, runs)
+    claimed.stage({name: bundle for step in steps for name, bundle in step.bundles.items()})
+    with claimed.working({"idle": IDLE} | {step.name: step.launch for step in steps}):
+        _idle_baseline(claimed, runs)
+        _rounds(claimed, runs)
         for run in [run for run in runs if run.repeats_done]:
-            _passes(visit, run)
-    conclude_batch(visit)
+            _passes(claimed, run)
+    conclude_batch(claimed)
 
 
-def _with_pushed_tools(visit: Visit, specs: list[RunSpec]) -> Board:
+def _with_pushed_tools(claimed: ClaimedBoard, specs: list[RunSpec]) -> Board:
     """A pushed tool's flags can be asked for only once it is on the board."""
     pushed = {
         spec.backend.tool.sha256: (harness, spec.backend.tool)
@@ -54,20 +53,20 @@ def _with_pushed_tools(visit: Visit, specs: list[RunSpec]) -> Board:
         if spec.backend.tool and isinstance(harness := harness_for(spec.backend), NativeHarness)
     }
     if not pushed:
-        return visit.board
-    visit.stage({f"the tool [{key[:8]}]": bundle for key, (_, bundle) in pushed.items()})
-    places = {key: (h, quote(f"{visit.cache.path(bundle)}/{TOOL_FILE}")) for key, (h, bundle) in pushed.items()}
-    inventory = visit.board.inventory
-    tools = inventory.tools | describe_tools(visit.transport, places)
-    return replace(visit.board, inventory=inventory.model_copy(update={"tools": tools}))
+        return claimed.board
+    claimed.stage({f"the tool [{key[:8]}]": bundle for key, (_, bundle) in pushed.items()})
+    places = {key: (h, quote(f"{claimed.cache.path(bundle)}/{TOOL_FILE}")) for key, (h, bundle) in pushed.items()}
+    inventory = claimed.board.inventory
+    tools = inventory.tools | describe_tools(claimed.transport, places)
+    return replace(claimed.board, inventory=inventory.model_copy(update={"tools": tools}))
 
 
-def _start_runs(visit: Visit, specs: dict[int, RunSpec], board: Board) -> list[ActiveRun]:
+def _start_runs(claimed: ClaimedBoard, specs: dict[int, RunSpec], board: Board) -> list[ActiveRun]:
     runs = []
-    with visit.holding() as held:
+    with claimed.holding() as held:
         for row in open_runs(held.session, held.batch):
             try:
-                runs.append(run := activate(row.id, specs[row.id], board, visit))
+                runs.append(run := activate(row.id, specs[row.id], board, claimed))
                 run.repeats_done, run.repeats_wanted = row.repeats_done, row.repeats_wanted
                 progress.start_run(row, run.route, run.timing.launch, run.timing.setup.places)
             except CannotRun as reason:
@@ -75,19 +74,19 @@ def _start_runs(visit: Visit, specs: dict[int, RunSpec], board: Board) -> list[A
     return runs
 
 
-def _idle_baseline(visit: Visit, runs: list[ActiveRun]) -> None:
+def _idle_baseline(claimed: ClaimedBoard, runs: list[ActiveRun]) -> None:
     """How often the units interrupt when nothing of ours runs."""
     watched = [run for run in runs if run.spec.backend.unit != "cpu" or run.spec.backend.harness == "command"]
-    if watched and visit.board.type.witnesses:
-        idle = visit.execute("idle", IDLE, timeout=30)
-        with visit.holding() as held:
+    if watched and claimed.board.type.witnesses:
+        idle = claimed.execute("idle", IDLE, timeout=30)
+        with claimed.holding() as held:
             for run in watched:
                 progress.add_pass(held, run.id, "idle", idle.output, Reading(), idle.conditions)
 
 
-def _rounds(visit: Visit, runs: list[ActiveRun]) -> None:
+def _rounds(claimed: ClaimedBoard, runs: list[ActiveRun]) -> None:
     """Round 1 of every run, then round 2, each in a new order: drift then hits all runs alike."""
-    steering, yielding = Steering(visit, runs), None
+    steering, yielding = Steering(claimed, runs), None
     while going := [run for run in runs if run.wants_more] or steering.more_to_do():
         behind = min(run.repeats_done for run in going)
         this_round = [run for run in going if run.repeats_done == behind]
@@ -98,44 +97,44 @@ def _rounds(visit: Visit, runs: list[ActiveRun]) -> None:
         for run in this_round:
             if yielding:
                 raise Interrupted(yielding)
-            yielding = _repeat(visit, run, ends_round=run is this_round[-1])
+            yielding = _repeat(claimed, run, ends_round=run is this_round[-1])
     steering.skip_the_untried()
 
 
-def _repeat(visit: Visit, run: ActiveRun, ends_round: bool) -> str | None:
+def _repeat(claimed: ClaimedBoard, run: ActiveRun, ends_round: bool) -> str | None:
     """Returns a reason to give up the board now, if there is one."""
-    executed, reading = _execute(visit, run, run.timing)
-    with visit.holding() as held:
+    executed, reading = _execute(claimed, run, run.timing)
+    with claimed.holding() as held:
         row = progress.add_repeat(held, run.id, executed.output, reading, executed.conditions)
         if reading.error:
-            conclude_failure(held, row, reading.error, visit.board)
+            conclude_failure(held, row, reading.error, claimed.board)
         run.repeats_done, run.failed = row.repeats_done, reading.error is not None
         return reason_to_yield(held.session, held.board, held.batch, ends_round)
 
 
-def _passes(visit: Visit, run: ActiveRun) -> None:
+def _passes(claimed: ClaimedBoard, run: ActiveRun) -> None:
     """A pass that fails takes away evidence, not the run."""
     for step in [] if run.failed else run.passes:
-        executed, reading = _execute(visit, run, step)
-        with visit.holding() as held:
+        executed, reading = _execute(claimed, run, step)
+        with claimed.holding() as held:
             progress.add_pass(held, run.id, step.setup.purpose, executed.output, reading, executed.conditions)
     if run.no_reference and not run.failed:
         reading = Reading(error=RunError(fault="job", message=run.no_reference))
-        with visit.holding() as held:
+        with claimed.holding() as held:
             progress.add_pass(held, run.id, "reference", NOTHING.output, reading, NOTHING.conditions)
 
 
-def _execute(visit: Visit, run: ActiveRun, step: Step) -> tuple[Executed, Reading]:
+def _execute(claimed: ClaimedBoard, run: ActiveRun, step: Step) -> tuple[Executed, Reading]:
     measure = run.spec.measure
     try:
-        executed = visit.execute(
+        executed = claimed.execute(
             step.name, step.launch, measure.deadline, measure.cool_timeout if measure.cool_below else 0
         )
     except SettingRefused as refusal:
         message = f"The board could not be set up as the job asks. {refusal}"
         return NOTHING, Reading(error=RunError(fault="lab", phase="settings", message=message))
     except BoardLost as error:
-        _count_loss(visit, run, error)
+        _count_loss(claimed, run, error)
         raise
     reading, output = read_output(step.setup, executed.output), executed.output
     if secrets := secrets_in(step.setup.route.env, step.setup.route.options):
@@ -145,11 +144,11 @@ def _execute(visit: Visit, run: ActiveRun, step: Step) -> tuple[Executed, Readin
     return replace(executed, output=output), reading
 
 
-def _count_loss(visit: Visit, run: ActiveRun, error: BoardLost) -> None:
-    with visit.holding() as held:
+def _count_loss(claimed: ClaimedBoard, run: ActiveRun, error: BoardLost) -> None:
+    with claimed.holding() as held:
         row = held.session.get_one(RunRow, run.id)
         row.board_losses += 1
         if row.board_losses >= LOSSES_TO_BLAME_THE_RUN:
             message = f"The board went down twice during this run, which may be what takes it down. {error}"
-            conclude_failure(held, row, RunError(fault="job", phase="board", message=message), visit.board)
+            conclude_failure(held, row, RunError(fault="job", phase="board", message=message), claimed.board)
             held.batch.failed_attempts = 0

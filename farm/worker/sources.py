@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from farm.client import Client
-from farm.digests import file_digest
+from farm.common.digests import file_digest
+from farm.common.settings import Settings
 from farm.errors import FarmError, Unavailable
 from farm.models.bundle import Blob, Bundle
-from farm.resources import AGENT
-from farm.settings import Settings
+from farm.runtimes.agent_files import agent_files
 from farm.store.blobs import BlobStore
 from farm.worker.remote_agent import Interrupted
 
@@ -19,20 +19,15 @@ OUTAGE_SECONDS = 300
 
 
 @functools.cache
-def _agent_files() -> dict[Path, Blob]:
-    paths = sorted(path for path in AGENT.rglob("*") if path.suffix in (".py", ".sh"))
-    return {path: Blob(sha256=file_digest(path), size=path.stat().st_size) for path in paths}
-
-
-@functools.cache
 def agent_bundle() -> Bundle:
-    return Bundle(files={f"agent/{path.relative_to(AGENT).as_posix()}": blob for path, blob in _agent_files().items()})
+    files = agent_files().items()
+    return Bundle(files={name: Blob(sha256=file_digest(path), size=path.stat().st_size) for name, path in files})
 
 
 class Sources:
     def __init__(self, blobs: BlobStore, settings: Settings, stop: threading.Event | None = None) -> None:
         self._blobs, self._settings, self._stop = blobs, settings, stop or threading.Event()
-        self._agent = {blob.sha256: path for path, blob in _agent_files().items()}
+        self._agent = {blob.sha256: agent_files()[name] for name, blob in agent_bundle().files.items()}
 
     def check_stop(self) -> None:
         if self._stop.is_set():

@@ -4,20 +4,20 @@ from sqlalchemy.orm import Session
 
 from farm.analysis.cells import find_cells
 from farm.analysis.tuning import next_setting
-from farm.answers.gating import job_judge, own_gate
-from farm.answers.tuning import own_tune, searches_of
+from farm.queries.gating import job_judge, own_gate
+from farm.queries.tuning import own_tune, searches_of
 from farm.store.batches import end_run
 from farm.store.measured import measured_runs
 from farm.store.tables import BatchRow, RunRow
+from farm.worker.claimed_board import ClaimedBoard
 from farm.worker.steps import ActiveRun
-from farm.worker.visit import Visit
 
 
 class Steering:
-    def __init__(self, visit: Visit, runs: list[ActiveRun]) -> None:
-        self._visit, self._runs = visit, {run.id: run for run in runs}
-        with visit.controller.database.read() as session:
-            self._job = session.get_one(BatchRow, visit.lease.batch_id).job
+    def __init__(self, claimed: ClaimedBoard, runs: list[ActiveRun]) -> None:
+        self._claimed, self._runs = claimed, {run.id: run for run in runs}
+        with claimed.controller.database.read() as session:
+            self._job = session.get_one(BatchRow, claimed.lease.batch_id).job
             self._gate, self._tune = own_gate(self._job), own_tune(self._job)
             cells = find_cells(self._gate, measured_runs(session, self._job.id)) if self._gate else []
         self._groups = {side.run.id: cell.sides[0].run.id for cell in cells for side in cell.sides}
@@ -28,10 +28,10 @@ class Steering:
     def more_to_do(self) -> list[ActiveRun]:
         if not (self._gate or self._tune):
             return []
-        with self._visit.controller.database.read() as session:
+        with self._claimed.controller.database.read() as session:
             wanted = self._for_the_gate(session) | self._for_the_search(session)
         raised = [run for run in self._runs.values() if wanted.get(run.id, 0) > run.repeats_done and not run.failed]
-        with self._visit.holding() as held:
+        with self._claimed.holding() as held:
             for run in raised:
                 run.repeats_wanted = held.session.get_one(RunRow, run.id).repeats_wanted = wanted[run.id]
             if raised and self._gate:
@@ -50,7 +50,7 @@ class Steering:
 
     def _for_the_search(self, session: Session) -> dict[int | None, int]:
         wanted: dict[int | None, int] = {}
-        for search in searches_of(session, self._job.id, self._visit.lease.batch_id) if self._tune else []:
+        for search in searches_of(session, self._job.id, self._claimed.lease.batch_id) if self._tune else []:
             assert self._tune
             repeats = next(iter(self._runs.values())).spec.measure.repeats if self._runs else 0
             if setting := next_setting(search.trials, self._tune, repeats):
@@ -59,7 +59,7 @@ class Steering:
 
     def skip_the_untried(self) -> None:
         if untried := [run for run in self._runs.values() if not (run.repeats_done or run.failed)]:
-            with self._visit.holding() as held:
+            with self._claimed.holding() as held:
                 for run in untried:
                     end_run(
                         held.session.get_one(RunRow, run.id), "skipped", reason="The search did not try this setting."

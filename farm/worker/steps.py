@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from farm.boards.board import Board
 from farm.boards.board_type import Route
+from farm.common.words import Purpose
 from farm.errors import CannotRun
 from farm.jobs.run_spec import RunSpec
 from farm.models.bundle import Bundle
 from farm.runtimes.harness import Launch, Places, Setup
 from farm.runtimes.routing import artifacts_for, find_route, harness_for, set_up
-from farm.words import Purpose
-from farm.worker.visit import Visit
+from farm.worker.claimed_board import ClaimedBoard
 
 GOVERNORS = "/sys/devices/system/cpu/cpufreq/policy*/scaling_governor"
 
@@ -52,27 +52,27 @@ class ActiveRun:
         return not self.failed and self.repeats_done < self.repeats_wanted
 
 
-def activate(run_id: int, spec: RunSpec, board: Board, visit: Visit) -> ActiveRun:
+def activate(run_id: int, spec: RunSpec, board: Board, claimed: ClaimedBoard) -> ActiveRun:
     """Raises `CannotRun`: the board may have changed since the job was planned."""
     route = find_route(spec, board)
-    run = ActiveRun(run_id, route, _step(str(run_id), "timing", spec, route, board, visit))
+    run = ActiveRun(run_id, route, _step(str(run_id), "timing", spec, route, board, claimed))
     purposes = [each for each in harness_for(spec.backend).passes if each != "profile" or spec.measure.profile]
-    run.passes = [_step(f"{run_id}-{purpose}", purpose, spec, route, board, visit) for purpose in purposes]
+    run.passes = [_step(f"{run_id}-{purpose}", purpose, spec, route, board, claimed) for purpose in purposes]
     if spec.reference and "outputs" in purposes:
         try:
             on_cpu = find_route(spec.reference, board)
-            run.passes.append(_step(f"{run_id}-reference", "reference", spec.reference, on_cpu, board, visit))
+            run.passes.append(_step(f"{run_id}-reference", "reference", spec.reference, on_cpu, board, claimed))
         except CannotRun as reason:
             run.no_reference = str(reason)
     return run
 
 
-def _step(name: str, purpose: Purpose, spec: RunSpec, route: Route, board: Board, visit: Visit) -> Step:
+def _step(name: str, purpose: Purpose, spec: RunSpec, route: Route, board: Board, claimed: ClaimedBoard) -> Step:
     model = spec.model
     parts = {"graph": model.graph, "inputs": model.inputs, "artifacts": artifacts_for(spec, route, board)}
     bundles = {part: bundle for part, bundle in (parts | {"tool": spec.backend.tool}).items() if bundle}
-    folders = {part: visit.cache.path(bundle) for part, bundle in bundles.items()}
-    places = Places(agent=visit.agent.agent_folder, run=visit.agent.run_folder(name), **folders)
+    folders = {part: claimed.cache.path(bundle) for part, bundle in bundles.items()}
+    places = Places(agent=claimed.agent.agent_folder, run=claimed.agent.run_folder(name), **folders)
     setup = replace(set_up(spec, route, board, places), purpose=purpose)
     launch = harness_for(spec.backend).launch(setup)
     return Step(

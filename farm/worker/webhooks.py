@@ -8,12 +8,12 @@ import time
 
 import httpx
 
-from farm.answers.gating import judge_job
+from farm.common.words import Json
+from farm.queries.gating import judge_job
 from farm.store.database import Database
 from farm.store.jobs import job_document
 from farm.store.tables import DeliveryRow
 from farm.store.webhooks import settle_delivery, take_delivery
-from farm.words import Json
 from farm.worker.hooks import Webhook
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""Looks for work when rung and at intervals, and gives each batch, check and errand a thread."""
+"""Looks for work when rung and at intervals, and gives each batch, health check and probe a thread."""
 
 import os
 import threading
@@ -7,18 +7,18 @@ from collections import deque
 from collections.abc import Collection
 from functools import partial
 
-from farm.chores import in_background, keep_doing, survive
-from farm.controller import Controller
+from farm.actions.controller import Controller
 from farm.store.boards import record_flashable
-from farm.store.checks import CheckLease
-from farm.store.errands import take_errands
+from farm.store.health_checks import CheckLease
+from farm.store.probe_requests import take_probe_requests
 from farm.store.queue import Lease
 from farm.store.webhooks import register_webhooks
 from farm.store.workers import HEARTBEAT_SECONDS, forget_worker, record_heartbeat, this_host
+from farm.tasks.background import in_background, keep_doing, survive
 from farm.worker.batch import BatchRunner
-from farm.worker.checkup import check_board
-from farm.worker.equipment import equip
-from farm.worker.errands import run_errand
+from farm.worker.context import open_context
+from farm.worker.health_check import check_board
+from farm.worker.probe_requests import serve_probe_request
 from farm.worker.webhooks import deliver_due
 
 SWEEP_SECONDS = 2
@@ -31,7 +31,7 @@ MOST_CHECKS = 32
 
 class Worker:
     def __init__(self, controller: Controller, sites: Collection[str]) -> None:
-        self._controller, self._sites, self._equipment = controller, sites, equip(controller)
+        self._controller, self._sites, self._context = controller, sites, open_context(controller)
         self._name = f"{this_host()}{os.getpid()}"
         self._batches: dict[Lease, BatchRunner] = {}
         self._checks: set[CheckLease] = set()
@@ -39,7 +39,7 @@ class Worker:
         self._renewed = time.monotonic()
 
     def start(self) -> None:
-        database, hooks = self._controller.database, self._equipment.hooks
+        database, hooks = self._controller.database, self._context.hooks
         with database.write() as session:
             record_flashable(session, self._sites, hooks.flashable)
         self._beat()
@@ -62,13 +62,13 @@ class Worker:
         while self._batches and time.monotonic() < deadline:
             time.sleep(0.05)
         self._stopped.set()
-        self._equipment.connections.close()
+        self._context.connections.close()
         survive(self._sign_off)
 
     def _beat(self) -> None:
         with self._controller.database.write() as session:
             record_heartbeat(session, self._name, self._sites)
-            register_webhooks(session, {name: hook.topics for name, hook in self._equipment.hooks.webhooks.items()})
+            register_webhooks(session, {name: hook.topics for name, hook in self._context.hooks.webhooks.items()})
 
     def _sign_off(self) -> None:
         with self._controller.database.write() as session:
@@ -80,9 +80,9 @@ class Worker:
             self._wake.clear()
             if sweep := time.monotonic() - swept >= SWEEP_SECONDS:
                 swept = time.monotonic()
-                survive(self._equipment.queue.sweep)
+                survive(self._context.queue.sweep)
             survive(self._start_batches)
-            survive(self._start_errands)
+            survive(self._start_probes)
             if sweep:
                 survive(self._start_checks)
             looks.append(time.monotonic())
@@ -91,18 +91,18 @@ class Worker:
 
     def _start_batches(self) -> None:
         room = self._controller.settings.max_batches - len(self._batches)
-        for lease in self._equipment.queue.claims(self._name, self._sites, room):
-            self._batches[lease] = BatchRunner(self._equipment, lease)
+        for lease in self._context.queue.claims(self._name, self._sites, room):
+            self._batches[lease] = BatchRunner(self._context, lease)
             in_background(f"batch-{lease.batch_id}", partial(self._run_batch, lease))
             if self._stopping.is_set():
                 return
 
-    def _start_errands(self) -> None:
-        for errand_id, contact in take_errands(self._controller.database, self._sites).items():
-            in_background(f"errand-{errand_id}", partial(run_errand, self._equipment, errand_id, contact))
+    def _start_probes(self) -> None:
+        for request_id, contact in take_probe_requests(self._controller.database, self._sites).items():
+            in_background(f"probe-{request_id}", partial(serve_probe_request, self._context, request_id, contact))
 
     def _start_checks(self) -> None:
-        for lease in self._equipment.checks.claim(self._sites, MOST_CHECKS - len(self._checks)):
+        for lease in self._context.checks.claim(self._sites, MOST_CHECKS - len(self._checks)):
             self._checks.add(lease)
             in_background(f"check-{lease.board_id}", partial(self._run_check, lease))
 
@@ -115,18 +115,18 @@ class Worker:
 
     def _run_check(self, lease: CheckLease) -> None:
         try:
-            check_board(self._equipment, lease, self._stopping)
+            check_board(self._context, lease, self._stopping)
         finally:
             self._checks.discard(lease)
             self._wake.set()
 
     def _watch(self) -> None:
         """Renews leases, and passes cancellations on to the boards."""
-        batches, checks, queue = self._batches.copy(), self._checks.copy(), self._equipment.queue
+        batches, checks, queue = self._batches.copy(), self._checks.copy(), self._context.queue
         if time.monotonic() - self._renewed > self._controller.settings.lease_seconds / 4:
             if batches:
                 queue.renew(batches)
-            self._equipment.checks.renew(checks)
+            self._context.checks.renew(checks)
             self._renewed = time.monotonic()
         for lease in queue.interrupted(batches) if batches else ():
             batches[lease].interrupt()

@@ -6,10 +6,10 @@ from pathlib import Path
 from farm.boards.board import Board, InstalledRuntime, Inventory
 from farm.boards.bsp import identify_bsp
 from farm.boards.catalogue import Catalogue
-from farm.boards.enrolment import Enrolment, Survey
+from farm.boards.enrolment import Enrolment, Probe
 from farm.jobs.files import UploadedFiles
 from farm.jobs.spec import parse_job
-from farm.jobs.stored_model import gather_files
+from farm.planning.model_files import gather_files
 from farm.planning.plan import plan_job
 from farm.store.boards import add_board, board_of, list_boards
 from farm.store.new_job import add_job
@@ -43,16 +43,16 @@ def planned_runs(job, boards=None):
     return [run for batch in plan(job, boards).batches for run in batch.runs]
 
 
-def survey(version="1.0"):
+def probe(version="1.0"):
     facts = {"os_id": "labos", "os_version": version}
     known = {"folder": "/tmp/farm", "free_bytes": None, "boot_id": "1", "host_keys": {}, "inventory": INVENTORY}
-    return Survey(type="generic", bsp=identify_bsp(GENERIC, facts), facts=facts, **known)
+    return Probe(type="generic", bsp=identify_bsp(GENERIC, facts), facts=facts, **known)
 
 
 def store_boards(database, *names, site="default"):
     with database.write() as session:
         for name in names:
-            add_board(session, Enrolment(name=name, url=f"ssh://{name}", site=site), survey())
+            add_board(session, Enrolment(name=name, url=f"ssh://{name}", site=site), probe())
 
 
 def store_job(database, job, token=None):

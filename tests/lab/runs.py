@@ -4,7 +4,7 @@ import itertools
 import statistics
 
 from farm.analysis.measured import Measured
-from farm.documents import Run
+from farm.results.documents import Run
 
 IDS = itertools.count(1)
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import typer
 
 import farm.errors
+from farm.actions.controller import open_controller
 from farm.cli import app
+from farm.cli.lab_file import Lab
 from farm.client import Client
-from farm.controller import open_controller
+from farm.common.settings import Settings
 from farm.frames import to_frame
 from farm.jobs.spec import JobSpec
-from farm.lab_file import Lab
 from farm.service.app import create_app
-from farm.settings import Settings
 from farm.worker.hooks import Hooks
 
 ERRORS = "FarmError Unavailable LabError BadInput NotFound Conflict TooLarge NotSignedIn Forbidden TooManyTries"

@@ -29,15 +29,12 @@ bsp_labels:
   - label: "{os_id}-{kernel}"
   - label: "linux-{kernel}"
 
+# Each runtime's own default providers come after these.
 routes:
-  - {runtime: onnxruntime, unit: cpu, provider: CPUExecutionProvider}
   - {runtime: onnxruntime, unit: gpu, provider: CUDAExecutionProvider, when: {offers: CUDAExecutionProvider}}
   - {runtime: onnxruntime, unit: npu, provider: NnapiExecutionProvider, when: {android: .}}
-  - {runtime: tflite, unit: cpu, provider: cpu}
   - {runtime: tflite, unit: gpu, provider: gpu, harness: native, when: {android: .}}
   - {runtime: tflite, unit: npu, provider: nnapi, harness: native, when: {android: .}}
-  - {runtime: ncnn, unit: cpu, provider: cpu}
-  - {runtime: ncnn, unit: gpu, provider: vulkan}
 
 # Looked for here first, then on PATH.
 tools:

@@ -1,0 +1,27 @@
+"""A finished job's exit code."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from farm.common.words import RANKED_VERDICTS
+
+JOB_FAILED, INCONCLUSIVE, LAB_FAILED = 1, 3, 4
+
+
+def exit_code(job: Mapping[str, Any]) -> int:
+    faults = {run["error"]["fault"] for run in job["runs"] if run["error"]}
+    if "job" in faults:
+        return JOB_FAILED
+    if faults:
+        return LAB_FAILED
+    unranked = any(run["verdict"] not in (*RANKED_VERDICTS, None) and run["role"] == "asked" for run in job["runs"])
+    return INCONCLUSIVE if unranked or job["ran_nowhere"] or job["state"] == "cancelled" else 0
+
+
+def gate_exit_code(result: Mapping[str, Any]) -> int:
+    if result["outcome"] == "regression":
+        return JOB_FAILED
+    # A gate that passes with an unverified run has admitted it.
+    admitted = {cell[side]["id"] for cell in result["cells"] for side in ("baseline", "candidate") if cell[side]}
+    others = [run for run in result["job"]["runs"] if run["error"] or run["id"] not in admitted]
+    return exit_code({**result["job"], "runs": others}) or (0 if result["outcome"] == "pass" else INCONCLUSIVE)

@@ -1,0 +1,112 @@
+"""Commands that read vendors' logs, or save a run's."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.job_view import show_job
+from farm.cli.output import AsJson, key_values, report, say
+from farm.cli.run_view import show_explained
+from farm.client import Client
+from farm.common.digests import file_digest
+from farm.common.home import farm_home
+from farm.common.limits import LOG_BYTES
+from farm.common.words import Json
+from farm.errors import BadInput
+
+commands = typer.Typer()
+LOG_HELP = "The output of a vendor's benchmark tool; - is standard input."
+AskedUnit = Annotated[str | None, typer.Option(help="The unit that was asked for: cpu, gpu or npu.")]
+ModelFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The model that was run.")]
+BoardType = Annotated[str | None, typer.Option(help="Such as imx8mp or tda4vm.")]
+
+
+@commands.command()
+def explain(
+    logs: Annotated[list[Path] | None, typer.Argument(metavar="LOG...", help=LOG_HELP)] = None,
+    unit: AskedUnit = None,
+    model: ModelFile = None,
+    board_type: BoardType = None,
+    run: Annotated[int | None, typer.Option(metavar="ID", min=1, help="A stored run, in place of logs.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Judge a vendor tool's log. It says what was measured, and whether to believe it. Several count as one.
+
+    Example: farm explain cpu.log npu.log --model squeezenet.onnx --board-type imx8mp
+    """
+    if run is not None:
+        if logs:
+            raise BadInput("Give either logs or --run, not both.")
+        with Client() as client:
+            return report({"runs": [client.run(run)]}, as_json, show_explained)
+    from farm.boards.catalogue import Catalogue
+    from farm.common.schema import validate
+    from farm.verdicts import explaining
+
+    paste = validate(explaining.Paste, _paste(logs, unit, model, board_type))
+    runs = [each.run.model_dump(mode="json") for each in explaining.explain(paste, Catalogue(farm_home()))]
+    return report({"runs": runs}, as_json, show_explained)
+
+
+@commands.command("import")
+def import_logs(
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help=LOG_HELP)],
+    board: Annotated[str, typer.Option(help="The board that they came from. It need not be enrolled.")],
+    bsp: Annotated[str, typer.Option(help="The label of the BSP that it had then.")],
+    unit: AskedUnit = None,
+    model: ModelFile = None,
+    board_type: BoardType = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="K=V")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store the runs in vendor tools' logs, with their verdicts.
+
+    Example: farm import npu.log --board evk-1 --bsp 5.15.32-2.0.0
+    """
+    paste = _paste(logs, unit, model, board_type)
+    with Client() as client:
+        job = client.import_logs(board=board, bsp=bsp, labels=key_values(label, "--label"), **paste)
+    report(job, as_json, show_job)
+
+
+@commands.command()
+def bundle(
+    run: Annotated[int, typer.Argument(metavar="RUN", min=1)],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default run-RUN.zip.")] = None,
+    with_model: Annotated[bool, typer.Option("--with-model", help="Add the model, inputs and tool.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Save a run's command, hashes and logs. A script in it repeats the run without the farm.
+
+    Example: farm bundle 42
+    """
+    target = output or Path(f"run-{run}.zip")
+    with Client() as client:
+        client.save_bundle(run, target, with_model=with_model)
+    report({"file": str(target)}, as_json, lambda _: say(f"Wrote {target}."))
+
+
+def _paste(logs: list[Path] | None, unit: str | None, model: Path | None, board_type: str | None) -> Json:
+    if not logs and sys.stdin.isatty():
+        raise BadInput("Give a log file, or pipe one in.")
+    return {
+        "logs": [_read_log(path) for path in logs or [Path("-")]],
+        "unit": unit,
+        "model": _describe_model(model) if model else None,
+        "board_type": board_type,
+    }
+
+
+def _read_log(path: Path) -> Json:
+    if str(path) == "-":
+        return {"name": "Standard input", "text": sys.stdin.buffer.read(LOG_BYTES + 1).decode(errors="replace")}
+    with path.open("rb") as file:
+        return {"name": path.name[:200], "text": file.read(LOG_BYTES + 1).decode(errors="replace")}
+
+
+def _describe_model(path: Path) -> Json:
+    from farm.runtimes.registry import read_model
+
+    return {"name": path.name, "sha256": file_digest(path), "info": read_model(path.name, path).model_dump()}

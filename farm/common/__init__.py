@@ -1,0 +1,1 @@
+"""What all parts share: the vocabulary, limits, settings, and reading and writing text."""

@@ -1,0 +1,29 @@
+"""The closed vocabularies that job files, the store and the JSON share."""
+
+from typing import Any, Literal
+
+Json = dict[str, Any]
+
+Unit = Literal["cpu", "gpu", "npu"]
+HarnessName = Literal["python", "native", "command"]
+Concurrency = Literal["threads", "processes"]
+Precision = Literal["fp32", "fp16", "int8", "mixed"]
+Scope = Literal["read", "submit", "exec", "admin"]
+Fault = Literal["job", "lab", "farm"]
+JobState = Literal["queued", "running", "done", "failed", "cancelled"]
+RunState = Literal["queued", "running", "done", "failed", "cancelled", "skipped"]
+Verdict = Literal["wrong-output", "emulated", "fallback", "unverified", "partial", "verified"]
+Offload = Literal["full", "partial", "none"]
+# Why a run exists: the job asked for it, it is an accelerator run's CPU control, or a gate's stored baseline.
+Role = Literal["asked", "control", "baseline"]
+# What a process on the board is for. Only `timing` gives latencies.
+Purpose = Literal["timing", "profile", "outputs", "reference", "idle"]
+AgreementMeasure = Literal["cosine", "top1", "abs_error"]
+Health = Literal["healthy", "failing", "quarantined", "untrusted"]
+HostKeyPolicy = Literal["pinned", "per-boot"]
+Topic = Literal["job.finished", "regression", "board.sick"]
+Check = Literal["passed", "failed", "not-run"]
+
+DEFAULT_SITE = "default"
+OPEN_STATES = ("queued", "running")
+RANKED_VERDICTS = ("verified", "partial")

@@ -1,0 +1,50 @@
+"""A format of model file. It is not a runtime: several runtimes may read one format, and one runtime several."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from farm.errors import BadInput
+from farm.models.bundle import inside_path
+from farm.models.info import Damaged, ModelInfo
+
+
+@dataclass(frozen=True)
+class ModelFormat:
+    name: str
+    # In lower case, with the dot. The first is the one that the file has on a board.
+    suffixes: Sequence[str]
+    # Reads the inputs and the precision, and never the weights. Raises `Damaged`.
+    read: Callable[[Path], ModelInfo]
+    # Of a file with the model's own stem that holds its weights, and that may be left out.
+    weights_suffix: str | None = None
+    has_batch_axis: bool = True
+    # Whether an input may be given another shape than the one that the file declares.
+    shapes_are_hints: bool = False
+
+    @property
+    def entry(self) -> str:
+        """One name for every model, so that a renamed file is still the cached one."""
+        return f"model{self.suffixes[0]}"
+
+    def read_file(self, name: str, path: Path) -> ModelInfo:
+        """`name` is what the user calls the file; `path` is where its bytes are."""
+        with path.open("rb") as file:
+            head = file.read(64)
+        if head.startswith(b"version https://git-lfs"):
+            raise BadInput(f"{name} is a Git LFS pointer, not the model. Run `git lfs pull` first.")
+        try:
+            if not head:
+                raise Damaged("it is empty")
+            return self.read(path)
+        except (Damaged, ValueError) as error:
+            reason = error if isinstance(error, Damaged) else "it holds a value that cannot be read"
+            raise BadInput(f"{name} is truncated or damaged: {reason}. Export or download it again.") from None
+
+    def weight_files(self, name: str, info: ModelInfo) -> dict[str, str]:
+        """The files beside a model that hold its weights: each one's place in the bundle, and its path for the user."""
+        model = PurePosixPath(name)
+        if self.weights_suffix:
+            return {f"model{self.weights_suffix}": str(model.with_suffix(self.weights_suffix))}
+        places = (inside_path(location, f"{name} keeps weights in") for location in info.external_files)
+        return {place: str(model.parent / place) for place in places}

@@ -1,0 +1,9 @@
+"""The formats that come with the farm."""
+
+from farm.common.lazy import imported_late
+from farm.models.formats import ModelFormat
+from farm.models.ncnn_file import read_ncnn
+
+ONNX = ModelFormat("onnx", [".onnx"], imported_late("farm.models.onnx_file:read_onnx"))
+TFLITE = ModelFormat("tflite", [".tflite", ".lite"], imported_late("farm.models.tflite_file:read_tflite"))
+NCNN = ModelFormat("ncnn", [".param"], read_ncnn, weights_suffix=".bin", has_batch_axis=False, shapes_are_hints=True)

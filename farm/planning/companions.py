@@ -1,0 +1,79 @@
+"""What a run is held against: a control on the CPU, and the reference that `verify` names."""
+
+from collections.abc import Iterable
+
+from farm.errors import BadInput, suggest
+from farm.jobs.run_spec import Backend, Conversion, Feed, RunSpec, StoredModel
+from farm.jobs.spec import Verify
+from farm.models.info import Input
+from farm.runtimes.registry import default_runtime
+
+CONTROL = "cpu-control"
+
+
+def control_for(spec: RunSpec, others: Iterable[RunSpec]) -> RunSpec | None:
+    """None if the run needs no control, cannot have one, or has one among the `others`."""
+    backend = spec.backend
+    # What a user's own command does on another unit is not ours to guess.
+    if (
+        backend.unit == "cpu"
+        or not spec.measure.control
+        or spec.model.info.compiled_for
+        or backend.harness == "command"
+    ):
+        return None
+    if spec.role != "asked" or any(_is_control(other, spec) for other in others):
+        return None
+    kept = backend.model_dump(include={"runtime", "harness", "tool", "threads", "batch_size"})
+    return spec.model_copy(update={"backend": Backend(name=CONTROL, unit="cpu", **kept), "role": "control"})
+
+
+def _is_control(candidate: RunSpec, spec: RunSpec) -> bool:
+    backend = candidate.backend
+    plain = backend.unit == "cpu" and backend.instances == 1 and not (backend.provider or backend.delegate)
+    return plain and candidate.work == spec.work
+
+
+def reference_for(spec: RunSpec, reference: StoredModel, verify: Verify) -> RunSpec:
+    names = [feed.name for feed in spec.feeds]
+    if verify.mask and verify.mask not in names:
+        raise BadInput(f"it has no input {verify.mask!r} for `verify.mask`. {suggest(verify.mask, names)}")
+    theirs = reference.info.inputs
+    if len(theirs) != len(names):
+        raise BadInput(_misfit(reference, f"it has {len(names)} inputs, not {len(theirs)}"))
+    # By name where the names agree; converters between formats rename inputs but keep their order.
+    by_name = {item.name for item in theirs} == set(names)
+    order = [names.index(item.name) for item in theirs] if by_name else range(len(names))
+    feeds = [
+        _shared(spec.feeds[i], spec.model.info.inputs[i], item, reference)
+        for i, item in zip(order, theirs, strict=True)
+    ]
+    return RunSpec(
+        model=reference.model_copy(update={"inputs": spec.model.inputs, "artifacts": {}}),
+        feeds=feeds,
+        backend=Backend(
+            name="reference", runtime=default_runtime(reference.info.format).name, unit="cpu", harness="python"
+        ),
+        measure=spec.measure,
+        verify=verify.model_copy(update={"mask": None}),
+    )
+
+
+def _shared(feed: Feed, own: Input, target: Input, reference: StoredModel) -> Feed:
+    shape = feed.shape if target.shape is None else target.shape
+    fits = len(shape) == len(feed.shape) and all(
+        isinstance(a, str) or a == b for a, b in zip(shape, feed.shape, strict=True)
+    )
+    if not fits:
+        raise BadInput(_misfit(reference, f"its input {feed.name!r} is {feed.shape}, not {shape}"))
+    shared = feed.model_copy(update={"name": target.name, "seed": feed.name})
+    if (own.dtype, own.scale, own.zero_point) != (target.dtype, target.scale, target.zero_point):
+        factor = (own.scale or 1) / (target.scale or 1)
+        shared.conversion = Conversion(
+            dtype=target.dtype, factor=factor, offset=target.zero_point - own.zero_point * factor
+        )
+    return shared
+
+
+def _misfit(reference: StoredModel, why: str) -> str:
+    return f"it cannot be verified against {reference.name!r}: {why}. Put it in a job with a reference of its own."

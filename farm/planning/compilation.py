@@ -1,0 +1,63 @@
+"""A request that an enrolled x86 host compile a model's TIDL artifacts before the job's runs."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from farm.boards.board import Board
+from farm.common.digests import value_digest
+from farm.errors import BadInput, suggest
+from farm.jobs.files import JobFiles
+from farm.jobs.run_spec import Feed, StoredModel
+from farm.jobs.spec import Compile, Inputs, ModelSpec
+from farm.models.arrays import read_arrays
+from farm.planning.feeds import Feeder
+from farm.planning.model_files import inputs_bundle
+from farm.runtimes.registry import default_runtime
+from farm.runtimes.tidl.sdk import sdk_key, sdk_of_tools
+
+
+class Compilation(BaseModel):
+    host: str
+    # Its inputs are the calibration samples.
+    model: StoredModel
+    feeds: list[Feed]
+    options: dict[str, str]
+    tools: str
+    sdk: str
+    soc: str
+    timeout: float
+
+    def cache_key(self, tools_digest: str) -> str:
+        inputs = [self.model.inputs and self.model.inputs.sha256, [feed.model_dump() for feed in self.feeds]]
+        return value_digest([self.model.sha256, inputs, self.options, self.soc, tools_digest])
+
+
+def plan_compilation(
+    model: StoredModel, spec: ModelSpec, asked: Compile, files: JobFiles, boards: Sequence[Board]
+) -> Compilation:
+    host = next((board for board in boards if board.name == asked.on), None)
+    if host is None:
+        raise BadInput(f"there is no board {asked.on!r} to compile on. {suggest(asked.on, (b.name for b in boards))}")
+    tools = asked.tools or host.facts.get("tidl_tools")
+    if host.facts.get("arch") != "x86_64" or not tools or not host.inventory.python:
+        raise BadInput(
+            f"{host.name} cannot compile for TIDL. That takes an x86-64 host with TI's Python wheels, "
+            "and TI's tools in `compile.tools` or in TIDL_TOOLS_PATH for non-interactive logins."
+        )
+    if default_runtime(model.info.format).compiler_route is None:
+        raise BadInput(f"TIDL does not compile {model.info.format} models. Remove `compile`.")
+    calibration = files.require(asked.calibration)
+    # Calibration takes one frame per call.
+    one_frame = {dim: 1 for item in model.info.inputs for dim in (item.shape or [])[:1] if isinstance(dim, str)}
+    calibrated = spec.model_copy(update={"inputs": Inputs(file=asked.calibration), "dims": one_frame | spec.dims})
+    return Compilation(
+        host=host.name,
+        model=model.model_copy(update={"inputs": inputs_bundle(calibration), "artifacts": {}}),
+        feeds=Feeder(calibrated, model, read_arrays(asked.calibration, calibration.path)).feeds(None),
+        options=asked.options,
+        tools=tools,
+        sdk=sdk_key(asked.sdk) if asked.sdk else sdk_of_tools(tools),
+        soc=asked.soc,
+        timeout=asked.timeout,
+    )

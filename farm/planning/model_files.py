@@ -1,0 +1,112 @@
+"""Turns the files that a job names into bundles."""
+
+import functools
+import posixpath
+import struct
+from pathlib import Path
+
+import yaml
+
+from farm.common.limits import JOB_FILE_BYTES
+from farm.errors import BadInput
+from farm.jobs.files import DiskFiles, JobFiles, Upload
+from farm.jobs.run_spec import INPUTS_FILE, TOOL_FILE, StoredModel
+from farm.jobs.spec import ANY_SDK, JobSpec, ModelSpec
+from farm.models.bundle import Blob, Bundle, bundle_of, inside_path
+from farm.models.info import ModelInfo
+from farm.runtimes.registry import find_format, format_of, read_model
+from farm.runtimes.tidl.sdk import sdk_key
+
+ELF_MACHINES = {3: "x86", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
+
+
+def gather_files(spec: JobSpec, folder: Path) -> dict[str, Upload]:
+    """Every file to send with a job whose paths are relative to `folder`."""
+    files = DiskFiles(folder)
+    for name, model in spec.models.items():
+        store_model(name, model, files)
+        if model.compile:
+            files.require(model.compile.calibration)
+    for backend in spec.backends.values():
+        if backend.tool:
+            files.require(backend.tool)
+    return files.used
+
+
+def store_model(name: str, spec: ModelSpec, files: JobFiles) -> StoredModel:
+    file, folders = spec.file, dict(spec.artifacts)
+    if not find_format(file) and (package := files.find(f"{file}/param.yaml")):
+        file, own_artifacts = _zoo_package(spec.file, package)
+        for named in (file, own_artifacts):
+            files.check_beside(named, f"{spec.file}/param.yaml")
+        folders = folders or {ANY_SDK: own_artifacts}
+    upload = files.require(file)
+    info = _read_once(file, upload.path, upload.blob.sha256)
+    entry = format_of(file).entry
+    artifacts = {sdk_key(sdk): bundle_of(files.folder(folder), folder) for sdk, folder in folders.items()}
+    if len(artifacts) < len(folders):
+        raise BadInput(f"Model {name!r}: two keys of `artifacts` name one SDK: {', '.join(folders)}. Keep one.")
+    return StoredModel(
+        name=name,
+        info=info,
+        graph=bundle_of({entry: upload.blob, **_weights(file, info, files)}, file),
+        entry=entry,
+        inputs=inputs_bundle(files.require(spec.inputs.file)) if spec.inputs.file else None,
+        artifacts=artifacts,
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _read_once(name: str, path: Path, _sha256: str) -> ModelInfo:
+    """CI submits the same models all day."""
+    return read_model(name, path)
+
+
+def inputs_bundle(upload: Upload) -> Bundle:
+    return Bundle(files={INPUTS_FILE: upload.blob})
+
+
+def store_tool(upload: Upload) -> tuple[Bundle, str | None]:
+    """With the processor that it was built for, if it is a binary."""
+    with upload.path.open("rb") as file:
+        magic, machine = struct.unpack("<4s14xH", file.read(20).ljust(20))
+    return Bundle(files={TOOL_FILE: upload.blob}), ELF_MACHINES.get(machine) if magic == b"\x7fELF" else None
+
+
+def _weights(file: str, info: ModelInfo, files: JobFiles) -> dict[str, Blob]:
+    # One file may be named in several spellings, and the largest size counts.
+    by_size = sorted(info.external_files.items(), key=lambda item: item[1])
+    needed = {posixpath.normpath(location): size for location, size in by_size}
+    found, model_format = {}, format_of(file)
+    for place, path in model_format.weight_files(file.replace("\\", "/"), info).items():
+        files.check_beside(path, file)
+        weights = files.find(path) if model_format.weights_suffix else files.require(path)
+        if weights is None:
+            continue
+        if place == model_format.entry:
+            raise BadInput(f"{file} keeps weights in a file called {place}. Save them under another name.")
+        if weights.blob.size < needed.get(place, 0):
+            raise BadInput(
+                f"{path} is truncated: {file} needs {needed[place]:,} bytes of it, "
+                f"and it has {weights.blob.size:,}. Export or download it again."
+            )
+        found[place] = weights.blob
+    return found
+
+
+def _zoo_package(folder: str, description: Upload) -> tuple[str, str]:
+    """The model and the artifacts of a folder from TI's model zoo."""
+    source = posixpath.join(folder, "param.yaml")
+    with description.path.open("rb") as file:
+        content = file.read(4 * JOB_FILE_BYTES)
+    try:
+        # BaseLoader builds only text, lists and mappings, whatever tags TI's scripts wrote.
+        session = yaml.load(content, yaml.BaseLoader)["session"]
+        listed = session["model_path"]
+        paths = [listed if isinstance(listed, str) else listed[0], session.get("artifacts_folder") or "artifacts"]
+        model, artifacts = (posixpath.join(folder, inside_path(path, f"{source} names")) for path in paths)
+    except (yaml.YAMLError, LookupError, TypeError, AttributeError, RecursionError):
+        raise BadInput(
+            f"{source} gives no session.model_path. Give the model's file and `artifacts` instead."
+        ) from None
+    return model, artifacts

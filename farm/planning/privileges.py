@@ -1,0 +1,32 @@
+"""What in a job can make a board run the submitter's code or write where it chooses."""
+
+import re
+from collections.abc import Iterable
+
+from farm.boards.board import Board
+from farm.jobs.spec import JobSpec
+from farm.runtimes.registry import runtimes
+
+PLAIN_VARIABLES = {"OMP_NUM_THREADS", "OMP_WAIT_POLICY", "OPENBLAS_NUM_THREADS", "USE_GPU_INFERENCE"}
+# Some tools take all options as one string, where a separator inside a value would begin another option.
+PLAIN_VALUE = re.compile(r"[\w.+-]*", re.ASCII)
+
+
+def needs_exec(spec: JobSpec, boards: Iterable[Board]) -> list[str]:
+    """The parts of a job that need the `exec` scope."""
+    reasons = [f"the local:// board {board.name!r}" for board in boards if board.is_local]
+    reasons += [f"models.{name}.compile" for name, model in spec.models.items() if model.compile]
+    plain_options = {option for runtime in runtimes().values() for option in runtime.plain_options}
+    for name, backend in spec.backends.items():
+        keys = [key for key in ("delegate", "tool", "command") if getattr(backend, key)]
+        for section, given, plain in (
+            ("env", backend.env, PLAIN_VARIABLES),
+            ("options", backend.options, plain_options),
+        ):
+            keys += [
+                f"{section}.{key}"
+                for key, value in given.items()
+                if not (key in plain and PLAIN_VALUE.fullmatch(value))
+            ]
+        reasons += [f"backends.{name}.{key}" for key in keys]
+    return reasons

@@ -1,0 +1,1 @@
+"""What was measured: records, metrics, and the JSON documents."""

@@ -1,0 +1,305 @@
+"""The JSON that the API and the CLI give. Fields are added, never renamed. What was not measured is null."""
+
+from datetime import datetime
+
+from farm.boards.board import Inventory
+from farm.boards.conditions import Conditions
+from farm.common.value import Value
+from farm.common.words import (
+    Concurrency,
+    HostKeyPolicy,
+    JobState,
+    Precision,
+    Purpose,
+    Role,
+    RunState,
+    Scope,
+    Unit,
+)
+from farm.jobs.run_spec import Feed
+from farm.results.judgement import Finding, Judgement
+from farm.results.reading import Operator, Reading, RunError
+
+
+class Latency(Value):
+    mean: float | None = None
+    min: float | None = None
+    max: float | None = None
+    p50: float | None = None
+    p90: float | None = None
+    p99: float | None = None
+
+
+class RunConditions(Value):
+    max_temperature_c: float | None = None
+    min_clock_mhz: float | None = None
+    max_clock_mhz: float | None = None
+    mean_power_w: float | None = None
+    governor: str | None = None
+    # Cores that other processes kept busy.
+    other_load: float | None = None
+    # From the start of the repeat that throttled soonest.
+    time_to_throttle_s: float | None = None
+
+
+class Numbers(Value):
+    """A run's repeats, summarised."""
+
+    repeats: int = 0
+    samples: int | None = None
+    init_ms: float | None = None
+    first_ms: float | None = None
+    throughput_per_s: float | None = None
+    peak_memory_mb: float | None = None
+    latency_ms: Latency = Latency()
+    # The geometric mean of the repeats' medians, and its 95% interval.
+    typical_ms: float | None = None
+    interval_ms: tuple[float, float] | None = None
+    phases_ms: dict[str, Latency] = {}
+    # Per inference.
+    ddr_mb: float | None = None
+    # Of a paced run: frames that were late or dropped.
+    missed_deadlines: int | None = None
+    # Within a repeat: the change from the first tenth of its samples to the last.
+    drift: float | None = None
+    conditions: RunConditions = RunConditions()
+
+
+class BspRef(Value):
+    label: str
+    fingerprint: str | None
+
+
+class ModelRef(Value):
+    name: str | None = None
+    sha256: str | None = None
+    precision: Precision | None = None
+
+
+class BackendRef(Value):
+    name: str | None = None
+    runtime: str | None = None
+    version: str | None = None
+    harness: str | None = None
+    unit: Unit | None = None
+    provider: str | None = None
+    threads: int | None = None
+    instances: int = 1
+    concurrency: Concurrency = "processes"
+    batch_size: int | None = None
+
+
+class RunHeading(Value):
+    id: int | None = None
+    job: int | None = None
+    batch: int | None = None
+    state: RunState
+    role: Role = "asked"
+    # The vendor's tool, if the run was read from its log rather than measured by the farm.
+    imported_from: str | None = None
+    error: RunError | None = None
+    # Why it was skipped or cancelled.
+    reason: str | None = None
+    case: str | None = None
+    board: str | None = None
+    bsp: BspRef | None = None
+    model: ModelRef = ModelRef()
+    backend: BackendRef = BackendRef()
+    inputs: list[Feed] = []
+    finished_at: datetime | None = None
+
+
+class Run(Judgement, Numbers, RunHeading):
+    pass
+
+
+class Repeat(Value):
+    purpose: Purpose
+    number: int
+    finished_at: datetime
+    status: int | None
+    stdout: str
+    stderr: str
+    reading: Reading
+    conditions: Conditions
+
+
+class RunDetail(Run):
+    command: str | None = None
+    # What the harness was given beside the command, by file name.
+    command_files: dict[str, str] = {}
+    repeat_details: list[Repeat] = []
+    # The untimed processes: profile, outputs, reference, and the idle baseline.
+    passes: list[Repeat] = []
+    operators: list[Operator] = []
+
+
+class RunList(Value):
+    runs: list[Run]
+
+
+class Progress(Value):
+    repeats_done: int
+    repeats_total: int
+
+
+class JobHeading(Value):
+    id: int | None = None
+    name: str
+    state: JobState
+    priority: int = 50
+    labels: dict[str, str] = {}
+    submitter: str | None = None
+    created_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class Job(JobHeading):
+    runs: list[Run] = []
+    progress: Progress | None = None
+    waiting: list[str] = []
+    notes: list[str] = []
+    # Models and backends of the job that have no run, or only skipped ones.
+    ran_nowhere: list[str] = []
+
+
+class JobList(Value):
+    jobs: list[JobHeading]
+    # Pass it as `before` for the next page.
+    next: int | None
+
+
+class Event(Value):
+    id: int
+    at: datetime
+    board: str | None
+    message: str
+
+
+class EventList(Value):
+    events: list[Event]
+
+
+class Reservation(Value):
+    by: str
+    until: datetime
+    why: str | None
+
+
+class BoardDocument(Value):
+    name: str
+    type: str
+    bsp: BspRef
+    url: str
+    site: str
+    labels: dict[str, str]
+    health: str
+    health_reason: str | None
+    running_job: int | None
+    # Who submitted that job, or else who has reserved the board.
+    holder: str | None
+    reservation: Reservation | None
+    # Why it is out of service, while it is.
+    maintenance: str | None
+    # The BSPs that a job can have flashed.
+    flashable: list[str]
+    # As they were given at enrolment.
+    key: str | None
+    python: str | None
+    host_key_policy: HostKeyPolicy
+    units: list[Unit]
+    # At the last probe.
+    temperature_c: float | None
+    host_key: str | None
+    folder: str | None
+    free_bytes: int | None
+    facts: dict[str, str]
+    inventory: Inventory
+    probed_at: datetime
+
+
+class ProbeReport(BoardDocument):
+    sensors: Conditions
+    clock_skew_s: int | None
+    problems: list[Finding]
+    # The probe's raw output, without serial numbers or paths of the user's.
+    probe: dict[str, str]
+
+
+class BspDocument(BspRef):
+    facts: dict[str, str]
+    boards: list[str]
+
+
+class BspChange(Value):
+    at: datetime
+    board: str
+    before: str | None
+    after: str
+    differences: dict[str, tuple[str | None, str | None]]
+
+
+class BspList(Value):
+    bsps: list[BspDocument]
+
+
+class BoardList(Value):
+    boards: list[BoardDocument]
+
+
+class Token(Value):
+    id: int
+    name: str
+    scope: Scope
+    created_at: datetime
+    expires_at: datetime | None
+    expired: bool
+    revoked: bool
+
+
+class NewToken(Token):
+    token: str
+
+
+class TokenList(Value):
+    tokens: list[Token]
+
+
+class Schedule(Value):
+    name: str
+    cron: str | None
+    timezone: str
+    on_bsp_change: bool
+    owner: str
+    next_at: datetime | None
+    last_job: int | None
+    # Why its last turn made no job.
+    last_problem: str | None
+    # Of the job file and the files that it names.
+    sha256: str
+
+
+class ScheduleList(Value):
+    schedules: list[Schedule]
+
+
+class AuditEntry(Value):
+    id: int
+    at: datetime
+    who: str
+    token_id: int | None
+    action: str
+    subject: str
+
+
+class AuditTrail(Value):
+    entries: list[AuditEntry]
+
+
+class Problem(Value):
+    """RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str

@@ -1,0 +1,53 @@
+"""Whether a run's figures may be believed, and why."""
+
+from farm.common.value import Value
+from farm.common.words import Check, Offload, Unit, Verdict
+
+
+class Finding(Value):
+    code: str
+    message: str
+    remedy: str
+
+
+class Placement(Value):
+    observed: Unit | None = None
+    offload: Offload | None = None
+    nodes_offloaded: int | None = None
+    nodes_total: int | None = None
+    partitions: int | None = None
+    evidence: list[str] = []
+    # Of an accelerator run: the types of the operators that stayed on the CPU, and their share of the time.
+    left_on_cpu: list[str] = []
+    cpu_time_share: float | None = None
+
+
+class Agreement(Value):
+    """How alike two sets of outputs are. Each figure is that of the worst sample, except `top1`, a share of all."""
+
+    cosine: float | None = None
+    top1: float | None = None
+    abs_error: float | None = None
+    samples: int
+    worst_sample: int
+    worst_output: str
+
+
+class OutputReport(Value):
+    against: str | None = None
+    # The run against the reference; its control against the reference; and the run against its control.
+    total: Agreement | None = None
+    quantisation_loss: Agreement | None = None
+    accelerator_error: Agreement | None = None
+    # Why there was no check.
+    reason: str | None = None
+
+
+class Judgement(Value):
+    placement: Placement = Placement()
+    check: Check = "not-run"
+    outputs: OutputReport = OutputReport()
+    verdict: Verdict | None = None
+    # The rule that settled the verdict. docs/verdicts.md lists them.
+    rule: str | None = None
+    findings: list[Finding] = []

@@ -1,0 +1,103 @@
+"""What one process showed, in the same form from every harness and log. What was not measured stays None."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from farm.common.limits import SAMPLES_PER_REPEAT
+from farm.common.words import Fault, Offload
+
+MAX_OPERATORS = 20_000
+# What a pass for the outputs leaves in its folder.
+OUTPUTS_FILE = "outputs.npz"
+Amount = Annotated[float, Field(ge=0, le=1e12)]
+Count = Annotated[int, Field(ge=0, le=10**12)]
+Milliseconds = Annotated[float, Field(gt=0, le=1e12)]
+Word = Annotated[str, BeforeValidator(lambda text: text[:300] if isinstance(text, str) else text)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class RunError(Part):
+    fault: Fault
+    phase: str | None = None
+    signal: str | None = None
+    message: str
+
+
+class ToolSummary(Part):
+    """What a tool that prints no samples says about them, in ms."""
+
+    mean: Milliseconds
+    count: Count | None = None
+    min: Amount | None = None
+    max: Amount | None = None
+    std: Amount | None = None
+    p50: Amount | None = None
+    p90: Amount | None = None
+    p99: Amount | None = None
+
+
+class Operator(Part):
+    """A node as the runtime ran it. A partition that an accelerator fused is one node."""
+
+    name: Word
+    type: Word
+    provider: Word
+    ms: Amount | None = None
+    partition: Count | None = None
+
+
+class Delegation(Part):
+    """The runtime's own account of what the provider that was asked for took."""
+
+    offload: Offload | None = None
+    nodes_offloaded: Count | None = None
+    nodes_total: Count | None = None
+    partitions: Count | None = None
+    evidence: list[Word] = Field([], max_length=20)
+
+    @classmethod
+    def counted(cls, offloaded: int, total: int, partitions: int | None, evidence: str) -> "Delegation":
+        offload: Offload = "none" if offloaded == 0 else "full" if offloaded >= total else "partial"
+        return cls(
+            offload=offload,
+            nodes_offloaded=offloaded,
+            nodes_total=total,
+            partitions=partitions if offloaded else 0,
+            evidence=[evidence],
+        )
+
+
+class Reading(Part):
+    error: RunError | None = None
+    version: Word | None = None
+    # Those that the session held, which does not mean that they ran anything.
+    providers: list[Word] = Field([], max_length=100)
+    init_ms: Amount | None = None
+    first_ms: Amount | None = None
+    warmup_ms: list[Amount] = Field([], max_length=SAMPLES_PER_REPEAT)
+    samples_ms: list[Milliseconds] = Field([], max_length=SAMPLES_PER_REPEAT)
+    summary: ToolSummary | None = None
+    # The parts of each steady sample, by name: TIDL's copy and graph, or a pipeline's stages.
+    phases_ms: dict[Word, list[Amount]] = Field({}, max_length=32)
+    ddr_mb: Amount | None = None
+    inferences_per_s: Amount | None = None
+    peak_memory_mb: Amount | None = None
+    # Cores that one process kept busy during the steady phase.
+    cpu_cores: Amount | None = None
+    # Or, from a tool that does not know the number of cores, the share of all of them.
+    cpu_share: Amount | None = None
+    # The cores of each pinned instance, as the kernel reported them afterwards.
+    affinity: list[list[Count]] = Field([], max_length=1024)
+    missed_deadlines: Count | None = None
+    emulation: Word | None = None
+    delegation: Delegation = Delegation()
+    operators: list[Operator] = Field([], max_length=MAX_OPERATORS)
+    output_names: list[Word] = Field([], max_length=1000)
+
+    @property
+    def measured(self) -> bool:
+        return bool(self.samples_ms or self.summary)

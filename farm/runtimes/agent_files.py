@@ -1,0 +1,27 @@
+"""The agent as a board gets it: our shared part, and each runtime's session."""
+
+import functools
+from pathlib import Path
+
+from farm.common.resources import AGENT
+from farm.runtimes.python import PythonHarness
+from farm.runtimes.registry import runtimes
+
+
+@functools.cache
+def session_files() -> dict[str, Path]:
+    """By the runtime's name, for those that have the python harness."""
+    return {
+        name: harness.session
+        for name, runtime in runtimes().items()
+        for harness in runtime.harnesses
+        if isinstance(harness, PythonHarness)
+    }
+
+
+@functools.cache
+def agent_files() -> dict[str, Path]:
+    """By their paths on a board."""
+    shared = sorted(path for path in AGENT.rglob("*") if path.suffix in (".py", ".sh"))
+    files = {f"agent/{path.relative_to(AGENT).as_posix()}": path for path in shared}
+    return files | {f"agent/sessions/{name}.py": path for name, path in session_files().items()}

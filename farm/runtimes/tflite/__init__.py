@@ -1,0 +1,1 @@
+"""TensorFlow Lite, and LiteRT as it is now called."""

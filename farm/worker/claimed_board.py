@@ -1,0 +1,110 @@
+"""A worker's time on one board, under one lease: probe it, stage files, run processes, leave it clean."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from farm.boards.conditions import Conditions, parse_conditions
+from farm.boards.enrolment import Probe
+from farm.common.formatting import size
+from farm.errors import LabError
+from farm.models.bundle import Bundle
+from farm.runtimes.harness import Launch, RepeatOutput
+from farm.store.boards import board_of, record_probe
+from farm.store.queue import Held, Lease
+from farm.store.tables import BoardRow
+from farm.worker.board_control import BoardControl
+from farm.worker.context import WorkerContext
+from farm.worker.remote_agent import BoardTaken, Interrupted
+from farm.worker.sections import as_text
+from farm.worker.sources import agent_bundle
+
+TAKEN_POLL_SECONDS = 0.5
+CONDITION_FILES = ("sensors", "before", "after", "cpu-time", "kernel")
+
+
+@dataclass(frozen=True)
+class Executed:
+    output: RepeatOutput
+    conditions: Conditions
+
+
+class ClaimedBoard:
+    def __init__(self, context: WorkerContext, lease: Lease, stop: threading.Event) -> None:
+        self.controller, self.queue, self.lease, self._stop = context.controller, context.queue, lease, stop
+        control = BoardControl(context, lease.board_id, self._holding_board, stop, lease.job_id)
+        probe = control.reach()
+        if label := self._arrive(probe):
+            probe = control.flash(label, probe)
+            self._arrive(probe)
+        self.flashed = label
+        self.transport, self.sources = control.connection.transport, control.sources
+        self.cache, self.agent = control.cache(probe), control.agent(probe)
+        self.phase = "stage"
+
+    def _arrive(self, probe: Probe) -> str | None:
+        """Returns the label of a BSP that the job wants instead, if there is a hook to flash it."""
+        with self.holding() as held:
+            record_probe(held.session, held.board, probe)
+            self.board, wanted = board_of(held.board, self.controller.catalogue), held.batch.wanted_bsps or []
+            if self.board.bsp not in wanted and (labels := [label for label in wanted if label in probe.flashable]):
+                return labels[0]
+            held.log(f"Started on BSP {self.board.bsp}.")
+        return None
+
+    def holding(self) -> contextlib.AbstractContextManager[Held]:
+        return self.queue.holding(self.lease)
+
+    @contextlib.contextmanager
+    def _holding_board(self) -> Iterator[tuple[Session, BoardRow]]:
+        with self.holding() as held:
+            yield held.session, held.board
+
+    def log(self, message: str) -> None:
+        with self.holding() as held:
+            held.log(message)
+
+    def stage(self, bundles: Mapping[str, Bundle]) -> None:
+        """`bundles` are keyed by what to call them in the job's log."""
+        named = {"the agent": agent_bundle(), **bundles}
+        names = {bundle.sha256: name for name, bundle in named.items()}
+
+        def announce(bundle: Bundle) -> None:
+            self._check_stop()
+            self.log(f"Pushing {names[bundle.sha256]} ({size(bundle.size)}).")
+
+        self.cache.stage(named.values(), announce)
+
+    @contextlib.contextmanager
+    def working(self, launches: Mapping[str, Launch]) -> Iterator[None]:
+        self.agent.begin(launches)
+        self.phase = "repeat"
+        try:
+            yield
+        finally:
+            with contextlib.suppress(LabError):
+                self.agent.end()
+
+    def execute(self, name: str, launch: Launch, timeout: float, cooling: float = 0) -> Executed:
+        output = self._when_the_board_is_free(name, launch, timeout, cooling)
+        files = as_text({file: output.files.pop(file, b"") for file in CONDITION_FILES})
+        return Executed(output, parse_conditions(files, self.board.type.witnesses))
+
+    def _when_the_board_is_free(self, name: str, launch: Launch, timeout: float, cooling: float) -> RepeatOutput:
+        told = False
+        while True:
+            self._check_stop()
+            try:
+                return self.agent.repeat(name, launch, timeout, cooling)
+            except BoardTaken:
+                if not told:
+                    self.log("Waiting: another enrolment of this machine is running a benchmark on it.")
+                told = True
+                self._stop.wait(TAKEN_POLL_SECONDS)
+
+    def _check_stop(self) -> None:
+        if self._stop.is_set():
+            raise Interrupted

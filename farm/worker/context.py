@@ -1,0 +1,25 @@
+from dataclasses import dataclass
+
+from farm.actions.controller import Controller
+from farm.store.health_checks import HealthChecks
+from farm.store.queue import Queue
+from farm.worker.connections import Connections
+from farm.worker.hooks import Hooks, load_hooks
+
+
+@dataclass(frozen=True)
+class WorkerContext:
+    """What all of a worker's threads share."""
+
+    controller: Controller
+    queue: Queue
+    checks: HealthChecks
+    connections: Connections
+    hooks: Hooks
+
+
+def open_context(controller: Controller) -> WorkerContext:
+    settings, database = controller.settings, controller.database
+    checks = HealthChecks(database, settings.lease_seconds, settings.check_seconds)
+    queue = Queue(database, settings.lease_seconds)
+    return WorkerContext(controller, queue, checks, Connections(settings), load_hooks(settings))

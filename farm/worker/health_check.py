@@ -1,0 +1,42 @@
+"""The health check of an idle board."""
+
+import contextlib
+import functools
+import threading
+
+from farm.errors import LabError
+from farm.store.boards import record_probe
+from farm.store.health import record_fault, record_health
+from farm.store.health_checks import CheckLease
+from farm.store.queue import LeaseLost
+from farm.worker.board_control import BoardControl
+from farm.worker.context import WorkerContext
+from farm.worker.remote_agent import Interrupted
+from farm.worker.sources import agent_bundle
+
+
+def check_board(context: WorkerContext, lease: CheckLease, stop: threading.Event) -> None:
+    holding = functools.partial(context.checks.holding, lease)
+    with contextlib.suppress(LeaseLost, Interrupted):
+        try:
+            control = BoardControl(context, lease.board_id, holding, stop)
+            probe = control.reach()
+            with holding() as (session, board):
+                record_probe(session, board, probe)
+                # If this worker dies now, the check is still due.
+                board.check_at = board.probed_at
+            cache, agent = control.cache(probe), control.agent(probe)
+            cache.stage([agent_bundle()])
+            # It kills what a dead worker left running, and restores the settings that that changed.
+            agent.begin({})
+            agent.end()
+            cache.make_room(0, keep=[agent_bundle().sha256])
+            fault = None
+        except LabError as error:
+            fault = error
+        with holding() as (session, board):
+            board.checker = board.checker_until = board.check_at = None
+            if fault:
+                record_fault(session, board, fault, context.controller.settings.retry_seconds)
+            else:
+                record_health(session, board)

@@ -1,0 +1,1 @@
+"""Tests of the running product, with real servers, boards and a browser."""

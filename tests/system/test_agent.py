@@ -1,0 +1,209 @@
+"""The agent's shell half and the board's cache, on BusyBox under each shell that boards have."""
+
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from farm.boards.enrolment import Contact, Enrolment
+from farm.common.settings import Settings
+from farm.errors import BoardLost, LabError
+from farm.models.bundle import Bundle
+from farm.runtimes.harness import Launch
+from farm.store.blobs import BlobStore
+from farm.worker.board_cache import BoardCache
+from farm.worker.connections import Connection
+from farm.worker.probing import probe_board
+from farm.worker.remote_agent import BoardTaken, Interrupted, RemoteAgent
+from farm.worker.sources import Sources, agent_bundle
+from tests.lab.busybox import BusyBoxBoard
+from tests.lab.planning import CATALOGUE
+from tests.lab.processes import eventually
+from tests.lab.reaching import transport_to
+
+ENDLESS = "sleep 777 & sleep 777"
+
+
+class Bench:
+    def __init__(self, board, folder):
+        self.board, self.transport, self.blobs = board, transport_to(board), BlobStore(folder / "blobs")
+        self.sources, self.stop = Sources(self.blobs, Settings(home=folder)), threading.Event()
+
+    def probe(self):
+        contact = Contact(enrolment=Enrolment(name="evk", url=self.board.url))
+        return probe_board(Connection(contact, self.transport, None, "python3"), CATALOGUE)
+
+    def cache(self, capacity=2**30):
+        return BoardCache(self.transport, self.probe().folder, capacity, self.sources)
+
+    def bundle(self, content):
+        return Bundle(files={"sub folder/it's.bin": self.blobs.add([content]).blob})
+
+    def lease(self, script, owner="farm1", env=None):
+        """A new lease, and a function that runs the script as one of its repeats."""
+        probe, cache = self.probe(), self.cache()
+        cache.stage([agent_bundle()])
+        folder = f"{cache.path(agent_bundle())}/agent"
+        self.agent = agent = RemoteAgent(self.transport, folder, probe.folder, owner, probe.boot_id, self.stop)
+        launch = Launch(["sh", "-c", script], env or {}, results=("result",))
+        agent.begin({"1": launch})
+        return lambda timeout=60: agent.repeat("1", launch, timeout)
+
+    @contextlib.contextmanager
+    def running(self, script=ENDLESS):
+        with ThreadPoolExecutor() as pool:
+            call = pool.submit(self.lease(script))
+            eventually(lambda: self.board.processes("sleep 777"), "the repeat to start")
+            yield call
+
+    def assert_quiet(self):
+        eventually(lambda: not self.board.processes("sleep"), "the board's processes to end", 10)
+
+
+@pytest.fixture(params=["busybox", "dash", "mksh", "bash"])
+def any_shell(request, tmp_path):
+    with BusyBoxBoard(tmp_path / "board", shell=request.param) as board:
+        yield Bench(board, tmp_path)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    with BusyBoxBoard(tmp_path / "board") as board:
+        yield Bench(board, tmp_path)
+
+
+def test_a_repeat_leaves_its_output_and_no_process(any_shell):
+    text = "a'b\"c $(reboot) `x` \\n é"
+    output = any_shell.lease(
+        'sleep 777 & printf %s "$TEXT"; echo bad >&2; echo 42 >result; exit 3', env={"TEXT": text}
+    )()
+    assert (output.status, output.stdout, output.stderr, output.files["result"]) == (3, text, "bad\n", b"42\n")
+    any_shell.assert_quiet()
+
+
+def test_the_board_keeps_the_deadline(any_shell):
+    output = any_shell.lease(f"echo begun; {ENDLESS}")(timeout=1)
+    assert (output.status, output.stdout) == (None, "begun\n")
+    any_shell.assert_quiet()
+
+
+def test_stopping_kills_the_repeat_and_refuses_more(any_shell):
+    with any_shell.running() as call:
+        any_shell.stop.set()
+        any_shell.agent.stop()
+        with pytest.raises(Interrupted):
+            call.result()
+    any_shell.assert_quiet()
+
+
+def test_a_repeat_survives_its_connection_and_runs_once(any_shell):
+    root = any_shell.board.root
+    with any_shell.running(
+        "echo x >>/tmp/starts; sleep 777 & until [ -e /tmp/go ]; do sleep 0.1; done; echo ok"
+    ) as call:
+        any_shell.transport.close()
+        (root / "tmp/go").touch()
+        assert call.result().stdout == "ok\n"
+    assert (root / "tmp/starts").read_text() == "x\n"
+
+
+def test_one_benchmark_at_a_time_whoever_asks(any_shell):
+    with any_shell.running() as call:
+        first, rival = any_shell.agent, any_shell.lease("echo mine", owner="farm2")
+        with pytest.raises(BoardTaken):
+            rival()
+        first.stop()
+        assert call.exception()
+        assert rival().stdout == "mine\n"
+
+
+def test_a_new_lease_ends_the_old_ones_repeat(bench):
+    with bench.running() as call:
+        old = bench.agent
+        successor = bench.lease("echo next")
+        bench.assert_quiet()
+        assert isinstance(call.exception(), LabError)
+        old.end()
+        assert successor().stdout == "next\n"
+
+
+def test_a_slow_stop_spares_the_next_leases_repeat(tmp_path):
+    slow_sleep = {"/slow/sleep": "#!/bin/sh\nexec /bin/sleep 2\n"}
+    with BusyBoxBoard(tmp_path / "board", slow_sleep, shell="dash") as board, ThreadPoolExecutor() as pool:
+        bench = Bench(board, tmp_path)
+        with bench.running() as call:
+            stop = f"PATH=/slow:/bin {' '.join(bench.agent._command)} stop"
+            stopping = pool.submit(bench.transport.run, stop)
+            assert call.exception()
+        assert bench.lease("sleep 3; echo next")().stdout == "next\n"
+        assert stopping.result().status == 0
+
+
+def test_a_reboot_loses_the_repeat_and_frees_the_lock(bench):
+    with bench.running() as call:
+        bench.board.reboot()
+        with pytest.raises(BoardLost, match="rebooted"):
+            call.result()
+    assert (bench.board.agent_folder / "lock").exists()
+    assert bench.lease("echo up", owner="farm2")().stdout == "up\n"
+
+
+def test_a_lock_left_empty_by_a_power_cut_is_broken(bench):
+    repeat = bench.lease("echo up")
+    (bench.board.agent_folder / "lock").touch()
+    assert repeat().stdout == "up\n"
+
+
+def test_a_runaway_log_is_capped(bench):
+    output = bench.lease("exec cat /dev/zero")()
+    assert (output.status, len(output.stdout)) == (128 + 25, 2**20)
+
+
+def test_the_folder_is_writable_and_executable(tmp_path):
+    with BusyBoxBoard(tmp_path / "board", mounts=["--tmpfs", "/root", "--remount-ro", "/root"]) as board:
+        assert Bench(board, tmp_path).probe().folder == "/var/tmp/inferfarm-root"
+
+
+def test_the_bsp_follows_the_boards_software(bench):
+    before = bench.probe().bsp
+    bench.board.reboot()
+    assert bench.probe().bsp == before
+    (bench.board.root / "etc/os-release").write_text('ID=poky\nVERSION_ID="4.10"\n')
+    after = bench.probe().bsp
+    assert (before.label, after.label) == ("poky-4.0", "poky-4.10")
+    assert after.fingerprint != before.fingerprint
+
+
+def test_a_bundle_is_pushed_once_and_again_if_it_is_corrupt(bench):
+    cache, bundle, pushed = bench.cache(), bench.bundle(b"weights"), []
+    file = bench.board.root / cache.path(bundle).lstrip("/") / "sub folder/it's.bin"
+    for _ in range(2):
+        cache.stage([bundle], pushed.append)
+    assert (len(pushed), file.is_symlink(), file.stat().st_nlink) == (1, False, 1)
+    file.write_bytes(b"weighty")
+    cache.stage([bundle], pushed.append)
+    assert (len(pushed), file.read_bytes()) == (2, b"weights")
+
+
+def test_a_file_that_arrives_wrong_is_not_kept(bench):
+    bundle = bench.bundle(b"weights")
+    bench.blobs.path(bundle.files["sub folder/it's.bin"].sha256).write_bytes(b"garbled")
+    with pytest.raises(LabError, match="wrong hash"):
+        bench.cache().stage([bundle])
+    assert list((bench.board.agent_folder / "cache").iterdir()) == []
+
+
+def test_the_least_recently_used_bundle_makes_room(bench):
+    cache = bench.cache(capacity=2_500_000)
+    a, b, c = (bench.bundle(letter * 1_000_000) for letter in (b"a", b"b", b"c"))
+    for bundle in (a, b, a, c):
+        cache.stage([bundle])
+    assert {path.name for path in (bench.board.agent_folder / "cache").iterdir()} == {a.sha256, c.sha256}
+
+
+def test_a_disk_too_small_is_named_before_pushing(tmp_path):
+    with BusyBoxBoard(tmp_path / "board", mounts=["--size", 10 * 2**20, "--tmpfs", "/root"]) as board:
+        bench = Bench(board, tmp_path)
+        with pytest.raises(LabError, match=r"lacks \d+ MiB for this job's files. Free some space"):
+            bench.cache().stage([bench.bundle(bytes(12 * 2**20))])

@@ -1,0 +1,262 @@
+"""i.MX boards, on Yocto and on Android, with stand-ins for NXP's tools."""
+
+import json
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+
+from farm.cli.exit_codes import exit_code
+from tests.lab import models, vendors
+from tests.lab.busybox import write_files
+from tests.lab.farms import codes, job_for
+from tests.lab.needs import CHECKOUT
+from tests.lab.processes import eventually
+from tests.lab.vendors import calls, configure
+
+pytestmark = pytest.mark.usefixtures("adb")
+VX = "--external_delegate_path=/usr/lib/libvx_delegate.so"
+
+
+@pytest.fixture
+def enrol(farm, tmp_path):
+    """Makes a board the lab's only one."""
+    started = []
+
+    def start(make, *arguments, **options):
+        started.append(make(tmp_path / "board", *arguments, **options).start())
+        farm.enrol("evk", started[0])
+        return started[0]
+
+    yield start
+    started[0].stop()
+    farm.client.remove_board("evk")
+
+
+@pytest.fixture
+def int8(tmp_path):
+    return models.conv_tflite(tmp_path / "mobilenet-int8.tflite", int8=True)
+
+
+@pytest.fixture
+def pushed(tmp_path):
+    write_files(tmp_path, {"benchmark_model": vendors.tool("benchmark_model")})
+    return {"tool": tmp_path / "benchmark_model"}
+
+
+def example(tmp_path, name):
+    return shutil.copy(CHECKOUT / "examples" / f"{name}.yaml", tmp_path)
+
+
+def on(unit, model, runtime="tflite", measure=None, **backend):
+    return job_for("evk", model, runtime, {"unit": unit, **backend}, measure)
+
+
+@pytest.mark.parametrize(
+    ("release", "tflite_flag", "provider"),
+    [
+        ("5.10.52-2.1.0", "--use_vxdelegate=true", "vsi_npu"),
+        ("5.10.72-2.2.0", VX, "vsi_npu"),
+        ("5.15.32-2.0.0", VX, "vsi_npu"),
+        ("6.1.22-2.0.0", VX, "nnapi"),
+        ("6.6.3-1.0.0", VX, None),
+        ("6.12.20-2.0.0", VX, "vsinpu"),
+    ],
+)
+def test_each_bsp_gets_its_own_way_to_the_npu(farm, enrol, int8, conv, release, tflite_flag, provider):
+    board = enrol(vendors.imx, release)
+    lite, control = farm.run(on("npu", int8))["runs"]
+    call = next(call for call in calls(board) if call["unit"] == "npu")
+    assert (tflite_flag in call["argv"], call["env"]["USE_GPU_INFERENCE"]) == (True, "0")
+    assert (lite["bsp"]["label"], lite["backend"]["harness"], lite["samples"]) == (release, "native", 20)
+    assert lite["backend"]["version"] == vendors.IMX_RELEASES[release][1]
+    assert (lite["verdict"], lite["placement"]["observed"], lite["findings"]) == ("verified", "npu", [])
+    assert lite["latency_ms"] == pytest.approx(
+        {"mean": 2.526, "min": 2.501, "max": 2.551} | dict.fromkeys(["p50", "p90", "p99"])
+    )
+    assert (lite["conditions"]["max_temperature_c"], lite["conditions"]["governor"]) == (48, "ondemand")
+    assert (control["role"], control["verdict"], control["findings"]) == ("control", "verified", [])
+
+    onnx, *_ = farm.run(on("npu", conv, "onnxruntime"))["runs"]
+    if provider:
+        assert (onnx["verdict"], onnx["samples"], onnx["latency_ms"]["mean"]) == (
+            "verified",
+            20,
+            pytest.approx(420.121),
+        )
+        assert ["-e", provider] in [call["argv"][:2] for call in calls(board)]
+    else:
+        assert (onnx["state"], codes(onnx), "use `runtime: tflite`" in onnx["reason"]) == (
+            "skipped",
+            {"provider-missing"},
+            True,
+        )
+
+
+def test_a_flag_that_the_tool_lacks_is_never_passed(farm, enrol, int8):
+    enrol(vendors.imx, "5.15.32-2.0.0")
+    (run,) = farm.client.plan(on("npu", int8, provider="nnapi"))["runs"]
+    assert "This benchmark_model cannot take --use_nnapi" in run["reason"]
+
+
+def test_the_graph_cache_is_explicit_and_apart_for_each_unit(farm, enrol, int8):
+    board = enrol(vendors.imx, "5.15.32-2.0.0")
+    job = on("npu", int8, measure={"control": False, "profile": False})
+    job["backends"] |= {unit: {"runtime": "tflite", "unit": unit, "graph_cache": True} for unit in ("gpu", "npu")}
+    assert [run["placement"]["observed"] for run in farm.run(job)["runs"]] == ["npu", "gpu", "npu"]
+    folders = {call["env"].get("VIV_VX_CACHE_BINARY_GRAPH_DIR") for call in calls(board)}
+    assert (None in folders, len(folders)) == (True, 3)
+
+
+@pytest.mark.parametrize(
+    ("quirk", "message"), [("measures_nothing", "without having measured"), ("inferences_fail", "failed to invoke")]
+)
+def test_a_tool_that_measured_nothing_good_has_failed(farm, enrol, int8, quirk, message):
+    configure(enrol(vendors.imx, "6.6.3-1.0.0"), **{quirk: True})
+    run, control = farm.run(on("npu", int8))["runs"]
+    assert (run["state"], run["latency_ms"]["mean"], message in run["error"]["message"]) == ("failed", None, True)
+    assert (control["state"], message in control["reason"]) == ("skipped", True)
+
+
+def test_a_missing_delegate_library_is_named(farm, enrol, int8):
+    enrol(vendors.imx, "6.6.3-1.0.0")
+    run, _ = farm.run(on("npu", int8, delegate="/usr/lib/libvx_old.so"))["runs"]
+    assert (run["state"], codes(run)) == ("failed", {"provider-missing"})
+
+
+def test_a_silent_witness_is_no_fallback(farm, enrol, int8):
+    configure(enrol(vendors.imx, "6.6.3-1.0.0"), silent=True)
+    job = farm.run(on("npu", int8))
+    assert (job["runs"][0]["verdict"], job["runs"][0]["placement"]["offload"], exit_code(job)) == (
+        "unverified",
+        "full",
+        3,
+    )
+
+
+def test_the_python_harness_sees_a_partial_offload(farm, enrol, tmp_path):
+    enrol(vendors.imx, "6.6.3-1.0.0", with_python=True)
+    split = models.conv_tflite(tmp_path / "m.tflite", ["CONV_2D", "LOG_SOFTMAX"] * 3)
+    run, _ = farm.run(on("gpu", split))["runs"]
+    placement = run["placement"]
+    assert (run["backend"]["harness"], run["verdict"], placement["observed"]) == ("python", "partial", "gpu")
+    assert [placement[key] for key in ("nodes_offloaded", "nodes_total", "partitions")] == [3, 6, 3]
+    assert (placement["left_on_cpu"], "fragmented-graph" in codes(run)) == (["LOG_SOFTMAX"], True)
+    assert run["outputs"]["accelerator_error"]["cosine"] == pytest.approx(1)
+
+
+def test_the_imx93_and_the_imx95(farm, enrol, int8, tmp_path):
+    configure(enrol(vendors.imx, "6.6.3-1.0.0", "imx93"), longest_run=5)
+    (run,) = farm.run(on("npu", int8, measure={"iterations": 400, "repeats": 1, "control": False}))["runs"]
+    assert (farm.client.board("evk")["type"], run["backend"]["provider"], run["verdict"]) == (
+        "imx93",
+        "ethosu",
+        "verified",
+    )
+    with vendors.imx(tmp_path / "95", "6.6.3-1.0.0", "imx95") as board:
+        assert farm.enrol("95", board)["type"] == "imx95"
+        run, _ = farm.run(on("npu", int8) | {"boards": "95"})["runs"]
+        farm.client.remove_board("95")
+    assert (run["verdict"], codes(run)) == ("fallback", {"cpu-fallback", "not-compiled"})
+
+
+def test_android_sets_the_unit_before_every_repeat_and_restores_it(farm, enrol, int8, pushed):
+    board = enrol(vendors.imx_android)
+    switch = board.root / "properties/vendor.USE_GPU_INFERENCE"
+    switch.write_text("left-by-someone\n")
+    job = on("npu", int8, measure={"repeats": 3, "control": False}, **pushed)
+    job["backends"]["gpu"] = {"runtime": "tflite", "unit": "gpu", **pushed}
+    npu, gpu = farm.run(job)["runs"]
+    assert [(run["verdict"], run["placement"]["observed"]) for run in (npu, gpu)] == [
+        ("verified", "npu"),
+        ("verified", "gpu"),
+    ]
+    assert all({"--use_nnapi=true", "--nnapi_accelerator_name=vsi-npu"} <= set(call["argv"]) for call in calls(board))
+    assert (npu["bsp"]["label"], switch.read_text()) == ("android-13.0.0_2.0.0-rc3", "left-by-someone\n")
+
+    configure(board, longest_run=1000)
+    running = farm.client.submit(on("gpu", int8, measure={"iterations": 10_000, "control": False}, **pushed))
+    eventually(
+        lambda: switch.read_text() == "1\n" or farm.client.job(running["id"])["state"] == "failed", "the setting"
+    )
+    farm.client.cancel(running["id"])
+    assert (farm.client.wait(running["id"])["state"], switch.read_text()) == ("cancelled", "left-by-someone\n")
+
+
+def test_android_without_root_cannot_choose_the_gpu(farm, enrol, int8, pushed):
+    (enrol(vendors.imx_android).root / "not-root").touch()
+    job = on("npu", int8, measure={"control": False}, **pushed)
+    job["backends"]["gpu"] = {"runtime": "tflite", "unit": "gpu", **pushed}
+    npu, gpu = farm.run(job)["runs"]
+    assert (npu["verdict"], gpu["error"]["fault"], "adb root" in gpu["error"]["message"]) == ("verified", "lab", True)
+
+
+def test_example_float_model_on_the_npu(farm, enrol, tmp_path):
+    enrol(vendors.imx, "5.10.72-2.2.0")
+    models.conv_onnx(tmp_path / "squeezenet.onnx")
+    npu, cpu = farm.run(example(tmp_path, "float-model-on-the-npu"))["runs"]
+    assert [round(run["latency_ms"]["mean"]) for run in (npu, cpu)] == [420, 57]
+    assert (npu["verdict"], codes(npu)) == ("verified", {"slower-than-cpu", "float-on-int8-npu", "too-few-samples"})
+    assert any("The CPU was idle" in line for line in npu["placement"]["evidence"])
+
+
+def test_example_gpu_or_npu(farm, enrol, tmp_path, int8):
+    configure(enrol(vendors.imx, "5.15.32-2.0.0"), ignores_the_gpu_switch=True)
+    npu, gpu, _ = farm.run(example(tmp_path, "gpu-or-npu"))["runs"]
+    assert (npu["verdict"], gpu["verdict"], gpu["placement"]["observed"]) == ("verified", "fallback", "npu")
+    assert (codes(npu), codes(gpu)) == ({"same-unit-suspected"}, {"same-unit-suspected", "wrong-unit"})
+    assert "The interrupts show that the NPU ran" in gpu["findings"][1]["message"]
+
+
+def test_example_int8_onnx_on_vsi_npu(farm, enrol, tmp_path, conv):
+    enrol(vendors.imx, "5.10.72-2.2.0")
+    models.quantised_onnx(tmp_path / "mobilenet-int8.onnx", conv)
+    file = example(tmp_path, "int8-onnx-on-vsi-npu")
+    assert "[provider-lacks-int8]" in farm.cli("plan", file).stdout
+    npu, control = farm.run(file)["runs"]
+    assert (npu["error"]["signal"], codes(npu), control["verdict"]) == (
+        "SIGABRT",
+        {"provider-lacks-int8", "crash"},
+        "verified",
+    )
+    lacking, crash = npu["findings"]
+    assert ("Create vx tensor fail" in lacking["message"], "VX delegate" in lacking["remedy"]) == (True, True)
+    assert "ran on the board's CPU" in crash["message"]
+
+
+def test_a_bundle_repeats_its_run_without_the_farm_and_holds_no_secret(farm, enrol, int8, tmp_path):
+    board = enrol(vendors.imx, "6.6.3-1.0.0")
+    run, _ = farm.run(on("gpu", int8, env={"LICENSE_KEY": 'it\'s "hush"-123'}))["runs"]
+    farm.cli("bundle", run["id"], cwd=tmp_path)
+    with zipfile.ZipFile(tmp_path / f"run-{run['id']}.zip") as archive:
+        contents = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+    assert {"run.json", "repeat.sh", "SHA256SUMS", "logs/timing-1.stdout"} <= set(contents)
+    assert not any(b"hush" in content or name.endswith(".tflite") for name, content in contents.items())
+    assert run["model"]["sha256"].encode() in contents["SHA256SUMS"]
+
+    farm.client.save_bundle(run["id"], tmp_path / "whole.zip", with_model=True)
+    shutil.unpack_archive(tmp_path / "whole.zip", board.root / "tmp")
+    shutil.rmtree(board.agent_folder)
+    calls(board)
+    sandbox = board.argv[: board.argv.index("--cap-drop")]
+    printed = subprocess.check_output([*sandbox, "sh", f"/tmp/run-{run['id']}/repeat.sh"], text=True)
+    assert ("Inference (avg): 163347" in printed, calls(board)[0]["unit"]) == (True, "gpu")
+
+
+def test_the_doctor_proves_each_unit(farm, enrol, tmp_path):
+    board = enrol(vendors.imx, "6.6.3-1.0.0")
+    write_files(board.root, {"/proc/cpuinfo": "processor\t: 0\nSerial\t\t: 00c0ffee\n"})
+    probed = farm.cli_json("board", "doctor", "evk", "--bundle", cwd=tmp_path)
+    proven = {run["backend"]["name"] for run in probed["runs"] if run["verdict"] == "verified"}
+    assert (proven, probed["problems"]) == ({"onnxruntime cpu", "tflite cpu", "tflite gpu", "tflite npu"}, [])
+    assert (probed["sensors"]["samples"][0]["temperature_c"], abs(probed["clock_skew_s"]) < 60) == (48, True)
+    fixture = (tmp_path / "evk-probe.json").read_text()
+    assert "fsl,imx8mp" in json.loads(fixture)["probe"]["/proc/device-tree/compatible"]
+    assert not any(private in fixture for private in ("c0ffee", "127.0.0.1", ".cache"))
+
+    (board.root / "proc/interrupts").unlink()
+    write_files(board.root, {"/bin/date.new": "#!/bin/sh\necho 86400\n"})
+    (board.root / "bin/date.new").replace(board.root / "bin/date")
+    ailing = farm.cli("board", "doctor", "evk")
+    assert (ailing.returncode, "[no-witness]" in ailing.stdout, "[clock-skew]" in ailing.stdout) == (3, True, True)

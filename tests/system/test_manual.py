@@ -1,0 +1,164 @@
+"""The docs' commands are run as they are written, on real SSH boards, and the docs are held against the product."""
+
+import os
+import pty
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from farm import __version__
+from farm.common.settings import Settings
+from farm.jobs.spec import parse_job
+from tests.lab import models
+from tests.lab.farms import Farm
+from tests.lab.needs import CHECKOUT
+from tests.lab.openssh import OpenSshBoard
+from tests.released.interface import commands
+
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
+COMMANDS = dict(commands())
+LOG = """\
+$ benchmark_model --graph=squeezenet.tflite
+count=50 first=900 curr=900 min=880 max=950 avg=900 std=9
+Inference timings in us: Init: 10, First inference: 990, Warmup (avg): 910, Inference (avg): 900
+"""
+SUITE = "boards: evk-1\nmodels: {mobilenet: mobilenet.onnx}\nbackends: {cpu: {runtime: onnxruntime}}\n"
+
+
+def blocks(page):
+    return [
+        block for block in re.findall(r"```sh\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL) if "farm " in block
+    ]
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory, key):
+    """A new user's folder and shell, with evk-1.lab and evk-2.lab on two BSPs."""
+    folder = tmp_path_factory.mktemp("desk")
+    (python := folder / "bin/python3").parent.mkdir()
+    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
+    models.conv_onnx(folder / "mobilenet.onnx")
+    models.conv_onnx(folder / "mobilenet-new.onnx", (1, 8, 32, 32), seed=3)
+    for name, text in {"npu.log": LOG, "cpu.log": LOG, "suite.yaml": SUITE}.items():
+        (folder / name).write_text(text)
+    mounts = ["--bind", python.parent, "/usr/local/bin"]
+    with (
+        OpenSshBoard(folder / "1", key, "5.15", mounts=mounts) as first,
+        OpenSshBoard(folder / "2", key, "6.6", mounts=mounts) as second,
+        Farm(folder / "farm", ssh_config=folder / "ssh_config") as farm,
+    ):
+        hosts = (
+            f"Host evk-{n}.lab\nHostName 127.0.0.1\nPort {b.port}\nIdentityFile {key}\n"
+            for n, b in enumerate((first, second), 1)
+        )
+        (folder / "ssh_config").write_text("".join(hosts))
+        farm.env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
+        def type_in(block, changes=None, allowed=(0,)):
+            for before, after in {"root@": f"{first.user}@", **(changes or {})}.items():
+                block = block.replace(before, after)
+            strict = (
+                f'farm() {{ command farm "$@"; case $? in {"|".join(map(str, allowed))}) ;; *) exit 9 ;; esac; }}\n'
+            )
+            done = subprocess.run(
+                ["bash", "-c", strict + block], cwd=folder, env=farm.env, capture_output=True, text=True
+            )
+            assert done.returncode == 0, f"{block}\n{done.stdout}\n{done.stderr}"
+            return done.stdout
+
+        farm.type_in, farm.folder = type_in, folder
+        enrol, compare, *_ = blocks("README.md")
+        farm.tour = type_in(enrol, allowed=(0, 3)) + type_in(compare)
+        yield farm
+
+
+def test_the_readmes_first_hour(desk):
+    assert all(text in desk.tour for text in ("verified on cpu", "labos-5.15", "labos-6.6", "% to "))
+    _, _, gate, rest = blocks("README.md")
+    # Few rounds and a short search, for the sake of time. On a busy machine, any outcome of the gate is right.
+    assert "farm_" in desk.type_in(gate, {"5%}": "5%, max_repeats: 5}"}, allowed=(0, 1, 3))
+    assert "<testcase" in (desk.folder / "gate.xml").read_text()
+    said = desk.type_in(rest, {"--budget 5m": "--budget 3s"})
+    assert ("Best" in said, "0.900" in said) == (True, True), said
+
+
+def test_the_commands_for_comparing_and_for_logs(desk):
+    runs = [run["id"] for run in desk.client.job(3)["runs"]]
+    compare, export, _ = blocks("docs/comparing.md")
+    names = {"5.15.32-2.0.0": "labos-5.15", "6.6.3-1.0.0": "labos-6.6", " 17": f" {runs[0]}", " 42": f" {runs[1]}"}
+    names |= {"--job 12": "--job 3", "--across backend": "--across board", "--reference cpu": "--reference evk-1"}
+    assert desk.type_in(compare + export, names).count("labos-6.6") >= 4
+    assert (desk.folder / "samples.csv").read_text().count(",steady,") == 500
+    (logs,) = blocks("docs/harnesses.md")
+    models.conv_onnx(desk.folder / "squeezenet.onnx")
+    assert "0.900" in desk.type_in(logs, {"adb logcat -d": "cat npu.log"})
+
+
+def test_the_commands_for_a_shared_lab_and_its_upkeep(desk):
+    (desk.folder / "lab.yaml").write_text(f"boards:\n  spare: {desk.client.board('evk-2')['url']}\n")
+    said = desk.type_in("".join(blocks("docs/lab.md") + blocks("docs/operations.md")[2:]))
+    for text in ("reserved by local", "30 2 * * * (Europe/Paris)", "would be added", "Restored", "Would remove"):
+        assert text in said
+
+
+def test_every_command_and_option_that_is_mentioned_exists():
+    texts = [page.read_text() for page in PAGES] + [command.help or "" for command in COMMANDS.values()]
+    texts += [path.read_text() for path in [*CHECKOUT.glob("farm/**/*.py"), *CHECKOUT.glob("web/templates/*")]]
+    mentions = {
+        m for text in texts for m in re.findall(r"(?:^|`|Example: |<pre>|<code>)(farm [a-z][^`\n<|;#]*)", text, re.M)
+    }
+    assert len(mentions) > 100
+    for mention in mentions:
+        words = mention.split()
+        name = " ".join(words[:3]) if hasattr(COMMANDS[" ".join(words[:2])], "commands") else " ".join(words[:2])
+        known = {option for each in COMMANDS[name].params for option in each.opts + each.secondary_opts}
+        assert set(re.findall(r"(?<= )--[a-z0-9-]+", mention)) <= known, mention
+
+
+def test_every_link_leads_somewhere_and_every_setting_is_described():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings], anchor
+    described = (CHECKOUT / "docs/operations.md").read_text()
+    assert [name for name in Settings.model_fields if f"`FARM_{name.upper()}`" not in described] == []
+
+
+def test_the_docs_whole_job_files_parse():
+    found = [block for page in PAGES for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
+    jobs = [
+        parse_job(block.encode())
+        for block in found
+        if {"boards", "models", "backends"} <= set(re.findall(r"^\w+", block, re.M))
+    ]
+    assert len(jobs) >= 2
+
+
+def test_help_has_examples_and_the_shell_completes(desk):
+    top = [name for name, command in COMMANDS.items() if name.count(" ") == 1 and not hasattr(command, "commands")]
+    assert [name for name in top if f"Example: {name}" not in COMMANDS[name].help] == []
+    assert desk.type_in("farm --version") == f"Inferfarm {__version__}\n"
+    asked = "COMP_WORDS='farm board res' COMP_CWORD=2 _FARM_COMPLETE=complete_bash farm"
+    assert desk.type_in(asked).split() == ["reserve", "resume"]
+
+
+def test_colour_is_for_a_terminal_that_wants_it(desk):
+    def in_a_terminal(**variables):
+        controller, terminal = pty.openpty()
+        env = {name: value for name, value in desk.env.items() if "COLOR" not in name} | {"TERM": "xterm"} | variables
+        subprocess.run(["farm", "job", "show", "2"], env=env, stdout=terminal, check=True)
+        os.close(terminal)
+        with os.fdopen(controller, "rb", buffering=0) as screen:
+            return screen.read(4000)
+
+    colour = re.compile(rb"\x1b\[[0-9;]*3[0-9]m")
+    assert (bool(colour.search(in_a_terminal())), bool(colour.search(in_a_terminal(NO_COLOR="1")))) == (True, False)
+    assert "\x1b" not in desk.type_in("farm job show 2; farm board list; farm --help")

@@ -1,0 +1,220 @@
+"""TDA4VM boards, a PC with TI's tools and an Ampere server; then the whole lab in one job."""
+
+import contextlib
+import shutil
+
+import numpy as np
+import pytest
+
+from farm.cli.exit_codes import exit_code
+from farm.errors import BadInput
+from tests.lab import models, vendors
+from tests.lab.busybox import write_files
+from tests.lab.farms import codes, job_for
+from tests.lab.needs import CHECKOUT
+from tests.lab.vendors import artifacts, calls, configure
+
+
+@pytest.fixture(scope="module")
+def lab(adb, farm, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lab")
+    boards = {
+        "tda4vm": vendors.tda4vm(folder / "new", "9.2"),
+        "tda4vm-old": vendors.tda4vm(folder / "old", "8.6"),
+        "tidl-pc": vendors.tidl_host(folder / "pc"),
+        "altra": vendors.ampere(folder / "altra"),
+    }
+    with contextlib.ExitStack() as stack:
+        for name, board in boards.items():
+            farm.enrol(name, stack.enter_context(board))
+        yield boards
+
+
+def example(tmp_path, name):
+    return shutil.copy(CHECKOUT / "examples" / f"{name}.yaml", tmp_path)
+
+
+def on_npu(board, model, runtime="onnxruntime", **measure):
+    return job_for(board, model, runtime, {"unit": "npu"}, {"repeats": 1, "control": False, **measure})
+
+
+def test_boards_are_recognised_and_labelled(farm, lab):
+    assert {board["name"]: (board["type"], board["bsp"]["label"]) for board in farm.client.boards()} == {
+        "tda4vm": ("tda4vm", "sdk-9.2"),
+        "tda4vm-old": ("tda4vm", "sdk-8.6"),
+        "tidl-pc": ("tidl-host", "ubuntu-22.04"),
+        "altra": ("ampere", "ubuntu-24.04-F31n"),
+    }
+    assert farm.client.board("altra")["facts"]["numa_nodes"] == "0-39 40-79"
+    assert not (lab["tda4vm"].root / "tmp/sourced").exists()
+
+
+def test_tidl_gives_its_phases_and_never_a_part_for_the_whole(farm, lab, conv, tmp_path):
+    folders = {"09_02_00": artifacts(tmp_path / "a", "9.2", 2), "8.6": artifacts(tmp_path / "b", "8.6", 2)}
+    new, old = farm.run(on_npu(["tda4vm", "tda4vm-old"], {"file": conv, "artifacts": folders}))["runs"]
+    assert {name: phase["mean"] for name, phase in new["phases_ms"].items()} == {"total": 20, "graph": 16, "copy": 3}
+    assert (new["verdict"], new["ddr_mb"], new["placement"]["nodes_total"]) == ("verified", 30, 119)
+    assert (old["verdict"], list(old["phases_ms"])) == ("verified", ["total"])
+
+
+def test_artifacts_for_another_sdk(farm, lab, conv, tmp_path):
+    wrong = artifacts(tmp_path / "a", "10.1")
+    (planned,) = farm.client.plan(on_npu("tda4vm", {"file": conv, "artifacts": {"10.1": wrong}}))["runs"]
+    assert (planned["state"], codes(planned)) == ("skipped", {"sdk-mismatch"})
+    # Unlabelled, they reach the board. The old SDK's inferences then seem to succeed.
+    for run in farm.run(on_npu(["tda4vm", "tda4vm-old"], {"file": conv, "artifacts": wrong}))["runs"]:
+        assert (run["state"], run["latency_ms"]["mean"], codes(run)) == ("failed", None, {"sdk-mismatch"})
+
+
+def test_a_model_zoo_folder_is_a_model(farm, lab, tmp_path):
+    package = tmp_path / "TFL-CL-0000-mobileNetV1"
+    artifacts(package / "artifacts", "9.2")
+    write_files(package, {"param.yaml": "session:\n  model_path: [model/net.tflite]\n  artifacts_folder: artifacts\n"})
+    (package / "model").mkdir()
+    models.conv_tflite(package / "model/net.tflite")
+    run, control = farm.cli_json("run", package, "--on", "tda4vm", "--unit", "npu", "--repeats", 1)["runs"]
+    assert (run["verdict"], run["phases_ms"]["graph"]["mean"], control["role"]) == ("verified", 8, "control")
+    (package / "artifacts/leak").symlink_to("/etc/passwd")
+    with pytest.raises(BadInput, match="link that leaves the bundle"):
+        farm.client.plan(on_npu("tda4vm", package, "tflite"))
+
+
+def test_compiling_is_cached_by_model_options_and_tools(farm, lab, conv, tmp_path):
+    np.savez(tmp_path / "images.npz", x=np.ones((3, 8, 32, 32), np.float32))
+    host = lab["tidl-pc"]
+
+    def compiles(**options):
+        calls(host)
+        model = {"file": conv, "compile": {"on": "tidl-pc", "calibration": tmp_path / "images.npz", "options": options}}
+        fits, other_sdk = farm.run(on_npu(["tda4vm", "tda4vm-old"], model, profile=False))["runs"]
+        assert (fits["verdict"], other_sdk["state"]) == ("verified", "skipped")
+        return [call["options"]["advanced_options:calibration_frames"] for call in calls(host)]
+
+    assert (compiles(), compiles(), compiles(tensor_bits=16)) == (["3"], [], ["3"])
+    write_files(host.root, {f"{farm.client.board('tidl-pc')['facts']['tidl_tools']}/patch.so": ""})
+    assert compiles() == ["3"]
+
+
+def test_a_failed_compilation_fails_only_the_runs_that_need_it(farm, lab, tmp_path):
+    np.savez(tmp_path / "images.npz", x=np.ones((2, 16, 16, 8), np.float32))
+    asked = {"on": "tidl-pc", "calibration": tmp_path / "images.npz"}
+    job = on_npu("tda4vm", {"file": models.conv_tflite(tmp_path / "m.tflite"), "compile": asked}, "tflite")
+    job["models"]["bad"] = job["models"]["net"] | {"compile": asked | {"options": {"tensor_bits": 3}}}
+    good, bad = farm.run(job)["runs"]
+    assert (good["verdict"], bad["error"]["phase"]) == ("verified", "compile")
+    assert "tensor_bits is not supported" in bad["error"]["message"]
+
+
+def test_an_accelerators_error_is_told_from_quantisation_loss(farm, lab, conv, tmp_path):
+    model = {"file": models.quantised_onnx(tmp_path / "q.onnx", conv), "artifacts": artifacts(tmp_path / "a", "9.2")}
+    job = on_npu("tda4vm", model, control=True) | {"verify": {"against": "float", "min": 0.98}}
+    job["models"]["float"] = conv
+    configure(lab["tda4vm"], scrambles_outputs=True)
+    npu, _, control = farm.run(job)["runs"]
+    configure(lab["tda4vm"], scrambles_outputs=False)
+    assert (npu["verdict"], npu["check"], control["check"]) == ("wrong-output", "failed", "passed")
+    assert npu["outputs"]["accelerator_error"]["cosine"] < 0.98 < npu["outputs"]["quantisation_loss"]["cosine"]
+    assert "the error is the accelerator's" in npu["findings"][0]["message"]
+
+
+def test_example_tidl_emulation(farm, lab, tmp_path, page):
+    models.conv_onnx(tmp_path / "resnet50.onnx")
+    artifacts(tmp_path / "resnet50-artifacts", "9.2")
+    job = farm.run(example(tmp_path, "tidl-emulation"))
+    pc, board = (run for run in job["runs"] if run["role"] == "asked")
+    assert (pc["verdict"], pc["placement"]["nodes_offloaded"], pc["ddr_mb"], exit_code(job)) == (
+        "emulated",
+        119,
+        None,
+        3,
+    )
+    assert {"emulated", "debug-enabled"} <= codes(pc)
+    assert (board["verdict"], board["case"]) == ("verified", pc["case"])
+    page.goto(farm.client.login_link())
+    page.goto(f"{farm.url}/compare?model=resnet50")
+    case = page.locator("section.case", has_text="on NPU")
+    assert ("tidl-pc" in case.locator(".apart").inner_text(), case.locator("tbody:not(.apart) tr").count()) == (True, 1)
+    assert "tidl-pc" not in case.locator(".chart.bars").get_attribute("data-figure")
+    page.goto(f"{farm.url}/runs/{board['id']}")
+    assert "The NPU raised" in page.locator("main").inner_text()
+
+
+def test_example_acl_under_concurrency(farm, lab, tmp_path):
+    models.conv_onnx(tmp_path / "yolo.onnx")
+    job = farm.run(example(tmp_path, "acl-under-concurrency"))
+    *sound, crashed = job["runs"]
+    assert [run["verdict"] for run in sound] == ["verified"] * 3
+    assert (crashed["error"]["signal"], codes(crashed)) == ("SIGSEGV", {"crash-under-concurrency", "crash"})
+    assert (farm.client.board("altra")["health"], sound[0]["conditions"]["max_temperature_c"]) == ("healthy", 41)
+
+
+def test_benchncnn(farm, lab, tmp_path):
+    job = job_for("altra", models.conv_ncnn(tmp_path / "m.param", shape="0=64 1=32 2=8"), "ncnn", {"harness": "native"})
+    job["backends"]["gpu"] = {"runtime": "ncnn", "unit": "gpu", "harness": "native"}
+    job["models"]["broken"] = models.conv_ncnn(tmp_path / "b.param", extra="Unknown")
+    calls(lab["altra"])
+    cpu, gpu, broken, _ = farm.run(job)["runs"]
+    assert (cpu["verdict"], cpu["latency_ms"]["mean"], cpu["first_ms"], gpu["verdict"]) == (
+        "verified",
+        7.38,
+        None,
+        "fallback",
+    )
+    assert "network graph not ready" in broken["error"]["message"]
+    assert ["10", "1", "0", "-1", "0", "shape=[64,32,8]"] in [
+        call["argv"][:5] + call["argv"][6:] for call in calls(lab["altra"])
+    ]
+
+
+def test_a_pipeline_stands_beside_its_graph(farm, lab, conv, tmp_path):
+    """The program really spends the time that it reports, so the power rails are sampled meanwhile."""
+    script = 'test -f "$FARM_MODEL" && echo inferfarm init 120; sleep 2\n'
+    script += 'for i in $(seq "$FARM_ITERATIONS"); do echo "drew $i"; echo inferfarm sample 32 graph=8 io=20; done\n'
+    write_files(tmp_path, {"pipeline": f"#!/bin/sh\n{script}"})
+    job = job_for("altra", conv, backend={"harness": "command", "tool": tmp_path / "pipeline"}, measure={"repeats": 1})
+    job["backends"] |= {
+        "mute": {"runtime": "onnxruntime", "command": "echo 32 ms"},
+        "garbled": {"runtime": "onnxruntime", "command": "echo inferfarm sample fast"},
+    }
+    run, mute, garbled = farm.run(job)["runs"]
+    assert (run["latency_ms"]["mean"], run["phases_ms"]["graph"]["p50"], run["init_ms"], run["samples"]) == (
+        32,
+        8,
+        120,
+        10,
+    )
+    assert (run["verdict"], run["conditions"]["mean_power_w"]) == ("unverified", 80)
+    assert "no line of the form `inferfarm sample MS`" in mute["error"]["message"]
+    assert "'inferfarm sample fast' is not" in garbled["error"]["message"]
+
+
+def test_example_whole_lab(farm, lab, tmp_path):
+    models.conv_onnx(tmp_path / "resnet50.onnx")
+    models.conv_tflite(tmp_path / "mobilenet-int8.tflite", int8=True)
+    for sdk in ("8.6", "9.2"):
+        artifacts(tmp_path / f"tidl-{sdk}", sdk)
+    with vendors.imx(tmp_path / "evk", "5.15.32-2.0.0") as evk, vendors.imx_android(tmp_path / "phone") as android:
+        write_files(android.root, {"/data/local/tmp/benchmark_model": vendors.tool("benchmark_model")})
+        for name, board in {"evk": evk, "android": android}.items():
+            farm.enrol(name, board)
+        for board in lab.values():
+            calls(board)
+        job = farm.run(example(tmp_path, "whole-lab"))
+    ran = {
+        (run["board"], run["backend"]["name"]): (run["backend"]["provider"], run["verdict"])
+        for run in job["runs"]
+        if run["role"] == "asked" and run["state"] != "skipped"
+    }
+    cpu, tidl = ("CPUExecutionProvider", "verified"), ("TIDLExecutionProvider", "verified")
+    assert ran == {
+        **{(board, "onnx-cpu"): cpu for board in ("evk", *lab)},
+        **{(board, "onnx-npu"): tidl for board in ("tda4vm", "tda4vm-old")},
+        **{(board, "lite-npu"): ("tidl", "verified") for board in ("tda4vm", "tda4vm-old")},
+        ("evk", "onnx-npu"): ("VsiNpuExecutionProvider", "verified"),
+        ("evk", "lite-npu"): ("vx", "verified"),
+        ("android", "lite-npu"): ("nnapi", "verified"),
+    }
+    assert {call["env"].get("USE_GPU_INFERENCE") for call in calls(evk) if call["unit"] == "npu"} == {"0"}
+    assert "--nnapi_accelerator_name=vsi-npu" in next(call for call in calls(android) if call["unit"] == "npu")["argv"]
+    for name, sdk in (("tda4vm", "9.2"), ("tda4vm-old", "8.6")):
+        assert {(*call["sdk"], call["env"]["TIDL_RT_PERFSTATS"]) for call in calls(lab[name])} == {(sdk, "1")}

@@ -1,0 +1,249 @@
+"""The parsers, on logs written here in each tool's format."""
+
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from farm.errors import BadInput
+from farm.verdicts.explaining import Paste, explain
+from tests.lab import models
+from tests.lab.farms import codes, farm_environment, run_cli
+from tests.lab.planning import CATALOGUE
+
+TFLITE = """\
+STARTING!
+Num threads: [2]
+Graph: [/data/net.tflite]
+External delegate path: [/usr/lib/libvx_delegate.so]
+Loaded model /data/net.tflite
+EXTERNAL delegate created.
+Explicitly applied EXTERNAL delegate, and the model graph will be partially executed \
+by the delegate w/ 2 delegate kernels.
+Initialized session in 7.5ms.
+count=1 curr=3000000
+count=60 first=1210000 curr=1190000 min=1180000 max=1230000 avg=1.2e+06 std=9000
+Inference timings in us: Init: 7500, First inference: 3000000, Warmup (avg): 3e+06, Inference (avg): 1.2e+06
+Peak memory footprint (MB): init=3.5 overall=21.25
+Operator-wise Profiling Info for Regular Benchmark Runs:
+============================== Run Order ==============================
+\t   [node type]\t  [first]\t [avg ms]\t     [%]\t  [cdf%]\t  [mem KB]\t[times called]\t[Name]
+\t   Vx Delegate\t  901.000\t  900.000\t 75.000%\t 75.000%\t     0.000\t        1\t[a, b]:9
+\t     TRANSPOSE\t  301.000\t  300.000\t 25.000%\t100.000%\t     0.000\t        1\t[c]:4
+============================== Top by Computation Time ==============================
+\t   Vx Delegate\t  901.000\t  900.000\t 75.000%\t 75.000%\t     0.000\t        1\t[a, b]:9
+Timings (microseconds): count=60 first=5 curr=5 min=5 max=5 avg=5 std=0
+"""
+NXP_FORM = """\
+root@evk:~# onnxruntime_perf_test squeezenet/model.onnx -r 1 -e {provider}
+Session creation time cost: 0.25 s
+Total time cost (including warm-up): 1.5 s
+Total inference requests: 2
+Warm-up inference time cost: 700.5 ms
+Average inference time cost (excluding warm-up): {ms} ms
+Total inference run time: 0.4 s
+Avg CPU usage: {usage} %
+Peak working set size: 52428800 bytes
+"""
+NCNN = """\
+loop_count = 16
+num_threads = 2
+powersave = 0
+gpu_device = -1
+     mobilenet-v2.1  min =    9.00  max =    9.90  avg =    9.30
+fopen lost.param failed
+         lost.param  min =    0.00  max =    0.00  avg =    0.00
+"""
+TIDL = """\
+APP: Init ... !!!
+Final number of subgraphs created are : 2, - Offloaded Nodes - 100, Total Nodes - 119
+ 0.1s:  VX_ZONE_ERROR:Enabled
+Inference Time Per Image : 8.62 ms
+DDR BW Per Image : 0.00 MB
+"""
+LABEL_IMAGE = """\
+$ ./label_image -m net.tflite -c 20 --external_delegate_path=/usr/lib/libethosu_delegate.so
+INFO: Loaded model net.tflite
+INFO: resolved reporter
+INFO: EthosuDelegate: 1 nodes delegated out of 1 nodes with 1 partitions.
+INFO: Applied EXTERNAL delegate.
+INFO: invoked
+INFO: average time: 3.84 ms
+"""
+CPU, NPU = NXP_FORM.format(provider="cpu", ms=57, usage=90), NXP_FORM.format(provider="vsi_npu", ms=420, usage=0)
+LOGS = {"tflite": TFLITE, "perf_test": NPU, "ncnn": NCNN, "tidl": TIDL, "label_image": LABEL_IMAGE}
+
+
+def runs(*texts, **details):
+    paste = Paste(logs=[{"text": text} for text in texts], **details)
+    return [each.run.model_dump(mode="json") for each in explain(paste, CATALOGUE)]
+
+
+def each_line(form):
+    return lambda text: "".join(form.format(line) for line in text.splitlines())
+
+
+def test_benchmark_model():
+    (run,) = runs(TFLITE)
+    assert run["latency_ms"] == {"mean": 1200, "min": 1180, "max": 1230, "p50": None, "p90": None, "p99": None}
+    assert [run[key] for key in ("samples", "init_ms", "first_ms", "peak_memory_mb")] == [60, 7.5, 3000, 21.25]
+    assert [run["placement"][key] for key in ("offload", "partitions", "left_on_cpu", "cpu_time_share")] == [
+        "partial",
+        2,
+        ["TRANSPOSE"],
+        0.25,
+    ]
+    assert (run["verdict"], run["backend"]["provider"], run["backend"]["threads"]) == ("unverified", "vx", 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "mean", "samples"),
+    [
+        ("Average inference timings in us: Warmup: 900, Init: 50, no stats: 800.5", 0.8005, None),
+        (
+            "count=2 curr=9(all same)\ncount=50 curr=700(all same)\nAverage inference timings in us: Inference: 700",
+            0.7,
+            50,
+        ),
+        ("BENCHMARK RESULTS\nModel initialization: 5.5 ms\nInference (avg):   12.25 ms (80 runs)", 12.25, 80),
+        ("Total inference requests: 4\nAverage inference time cost total: 9.5e-02 ms", 0.095, 4),
+        ("Total inference requests:4\nAverage inference time cost:3 ms", 3, 4),
+        (LABEL_IMAGE, 3.84, 20),
+        (NPU, 420, 1),
+        (TIDL, 8.62, None),
+    ],
+)
+def test_each_versions_way_to_give_a_time(text, mean, samples):
+    (run,) = runs(text)
+    assert (run["state"], run["latency_ms"]["mean"], run["samples"], run["latency_ms"]["p90"]) == (
+        "done",
+        mean,
+        samples,
+        None,
+    )
+
+
+@pytest.mark.parametrize(
+    ("placement", "offload"),
+    [
+        ("All nodes have been placed on [CPUExecutionProvider].", "none"),
+        (
+            " Provider: [VsiNpuExecutionProvider]: [Conv (c1), ]\n Provider: [CPUExecutionProvider]: [Relu (r), ]",
+            "partial",
+        ),
+        (" All nodes placed on [VsiNpuExecutionProvider]. Number of nodes: 1", "full"),
+        (" Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1\n  Relu (r)", "none"),
+    ],
+)
+def test_onnx_runtimes_placements(placement, offload):
+    command, rest = NPU.split("\n", 1)
+    assert runs(f"{command}\n{placement}\n{rest}")[0]["placement"]["offload"] == offload
+
+
+def test_a_false_result_is_a_failure():
+    good, lost = runs(NCNN)
+    assert (good["model"]["name"], good["latency_ms"]["mean"], good["verdict"]) == ("mobilenet-v2.1", 9.3, "verified")
+    assert (lost["state"], lost["latency_ms"]["mean"]) == ("failed", None)
+    (run,) = runs(TFLITE + "ERROR: Node number 9 (Vx Delegate) failed to invoke.\nBenchmarking failed.")
+    assert (run["verdict"], run["latency_ms"]["mean"]) == (None, None)
+
+
+def test_no_ddr_traffic_alone_is_not_emulation():
+    assert runs(TIDL)[0]["verdict"] == runs(TIDL.partition("\n")[2])[0]["verdict"] == "unverified"
+    assert (
+        runs("The soft limit is 2048\n 0.0s:  VX_ZONE_INIT:Enabled\n" + TIDL.partition("\n")[2])[0]["verdict"]
+        == "emulated"
+    )
+
+
+@pytest.mark.parametrize("log", LOGS)
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        each_line("{}\r\n"),
+        each_line("\x1b[0;32m{}\x1b[m\n"),
+        each_line("> {}\n\n"),
+        each_line("05-17 10:31:02.123  4411  4411 I tflite  : {}\n"),
+        each_line("I/tflite  ( 4411): {}\n"),
+        each_line("2026-01-02T03:04:05.678Z {}\n"),
+        each_line("{}\n[  512.123456] usb 1-1: new device, count=3 avg=1\n"),
+        each_line("    {}\n"),
+        lambda text: "\ufeff" + text.replace("\t", "    "),
+        lambda text: text.replace("0", "0[   12.000001] eth0: link up\n", 3),
+        lambda text: f"Hello, here is what I get:\nroot@evk:~# ls\nnet.tflite\n{text}root@evk:~# ",
+    ],
+    ids=["crlf", "colour", "quoted", "logcat", "brief", "ci", "kernel", "indented", "spaces", "split", "prompts"],
+)
+def test_a_log_as_people_paste_it_reads_like_the_clean_one(log, pasted):
+    assert runs(pasted(LOGS[log])) == runs(LOGS[log])
+
+
+def test_several_runs_of_several_tools_in_one_paste():
+    texts = [*LOGS.values(), TFLITE, TFLITE, NCNN, TIDL, TIDL, LABEL_IMAGE, LABEL_IMAGE]
+    together, apart = runs("".join(texts)), [run for text in texts for run in runs(text)]
+    assert [(run["latency_ms"], run["placement"]["offload"]) for run in together] == [
+        (run["latency_ms"], run["placement"]["offload"]) for run in apart
+    ]
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        "export USE_GPU_INFERENCE={}",
+        "USE_GPU_INFERENCE={} ./benchmark_model --graph=x",
+        "setprop vendor.USE_GPU_INFERENCE {}",
+    ],
+)
+def test_two_units_with_one_time(switch):
+    npu, gpu = runs("".join(f"# {switch.format(value)}\n{TFLITE}" for value in (0, 1)))
+    assert (npu["backend"]["unit"], gpu["backend"]["unit"], codes(gpu)) == ("npu", "gpu", {"same-unit-suspected"})
+
+
+def test_a_cpu_log_where_the_npu_was_meant():
+    assert (runs(CPU)[0]["verdict"], runs(CPU, unit="npu")[0]["verdict"]) == ("verified", "fallback")
+
+
+@given(
+    st.sampled_from(list(LOGS.values())), st.integers(0, 2000), st.integers(0, 300), st.text("0123456789.e-=[]\n\t x")
+)
+def test_any_damage_gives_runs_or_a_refusal(log, start, length, noise):
+    start %= len(log)
+    try:
+        outcome = json.dumps(runs(log[:start] + noise + log[start + length :]), allow_nan=False)
+    except BadInput as error:
+        outcome = re.match("the log (is not the output|has an impossible)", str(error))
+    assert outcome
+
+
+def test_explain_needs_no_server_and_judges_logs_together(tmp_path):
+    env, model = farm_environment(tmp_path), models.conv_onnx(tmp_path / "squeezenet.onnx")
+    (tmp_path / "cpu.log").write_text(CPU)
+    done = run_cli(env, "explain", "cpu.log", "-", "--model", model, "--unit", "NPU", "--json", cwd=tmp_path, stdin=NPU)
+    cpu, npu = json.loads(done.stdout)["runs"]
+    assert (done.returncode, cpu["verdict"], npu["verdict"]) == (0, "verified", "unverified")
+    assert codes(npu) == {"slower-than-cpu", "float-on-int8-npu", "too-few-samples"}
+    unknown = run_cli(env, "explain", stdin="hello")
+    assert (unknown.returncode, "benchncnn, label_image, benchmark_model" in unknown.stderr) == (2, True)
+
+
+def test_import_stores_what_explain_says_once(farm, page):
+    arguments = ["import", "-", "--board", "old evk", "--bsp", "5.10", "--label", "from=forum"]
+    job = farm.cli_json(*arguments, stdin=CPU + NPU)
+    for stored, explained in zip(job["runs"], runs(CPU + NPU), strict=True):
+        assert [stored[key] for key in ("verdict", "findings", "latency_ms")] == [
+            explained[key] for key in ("verdict", "findings", "latency_ms")
+        ]
+    assert (stored["board"], stored["bsp"]) == ("old evk", {"label": "5.10", "fingerprint": None})
+    assert (farm.cli_json(*arguments, stdin=CPU + NPU)["id"], farm.client.boards()) == (job["id"], [])
+    assert "[slower-than-cpu]" in farm.cli("explain", "--run", stored["id"]).stdout
+    page.goto(farm.client.login_link())
+    for path in (f"/jobs/{job['id']}", f"/runs/{stored['id']}", "/compare", "/boards/old evk"):
+        assert page.goto(farm.url + path).status == 200
+    farm.client.add_board("old evk", "local://")
+    assert (
+        farm.cli_json("bsp", "label", "old evk", "10.10")["label"]
+        == farm.client.board("old evk")["bsp"]["label"]
+        == "10.10"
+    )
