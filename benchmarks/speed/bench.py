@@ -29,7 +29,7 @@ class Bench(contextlib.ExitStack):
         self.warm = [*self.cold, f"-oControlPath={self.folder}/master"]
         subprocess.run(["ssh", *self.warm, "-MNf", self.host], check=True)
         self.callback(subprocess.run, ["ssh", *self.warm, "-O", "exit", self.host], capture_output=True)
-        self._database = self.enter_context(contextlib.closing(sqlite3.connect(self.farm.common.home / "farm.db")))
+        self._database = self.enter_context(contextlib.closing(sqlite3.connect(self.farm.home / "farm.db")))
         return self
 
     def scp(self, options, file, target):

@@ -50,11 +50,11 @@ def record(folder):
         with Farm(scratch / "farm") as farm:
             fill(farm, scratch)
             stored = everything(farm.client)
-        with contextlib.closing(sqlite3.connect(farm.common.home / "farm.db")) as database, database:
+        with contextlib.closing(sqlite3.connect(farm.home / "farm.db")) as database, database:
             # Neither this machine's name, nor a key that anyone could sign logins with.
             database.executescript("UPDATE batches SET worker = 'lab:1'; DELETE FROM secrets;")
             database.execute("VACUUM INTO ?", [str(folder / "farm.db")])
-        shutil.copytree(farm.common.home / "blobs", folder / "blobs")
+        shutil.copytree(farm.home / "blobs", folder / "blobs")
     for name, content in {"stored": stored, "interface": interface.present()}.items():
         (folder / f"{name}.json").write_text(json.dumps(content, separators=(",", ":")) + "\n")
 

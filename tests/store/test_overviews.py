@@ -36,8 +36,8 @@ from farm.store.tokens import TokenRequest, create_token
 from farm.verdicts.explaining import explain
 from tests.lab import services
 from tests.lab.farms import job_for
+from tests.lab.logs import CPU, NPU
 from tests.lab.planning import CATALOGUE, store_boards, store_job
-from tests.unit.test_logs import CPU, NPU
 
 TYPES = {"a": "imx8mp", "b": "imx8mp", "c": "ampere"}
 RELEASES = ["r1", "r2", "r3", "r4"]

@@ -87,7 +87,7 @@ def test_bad_input_exits_2_with_the_fix(farm, tmp_path):
         ("board", "add", "evk", "root@evk"): "Write ssh://user@host:port",
         ("job", "show", 999): "There is no job 999",
         ("token", "create", "ci", "--scope", "sumbit"): "Did you mean 'submit'?",
-        ("up", "--port", 0): f"already running on {farm.common.home}, at {farm.url}",
+        ("up", "--port", 0): f"already running on {farm.home}, at {farm.url}",
     }
     for arguments, message in cases.items():
         done = farm.cli(*arguments)
@@ -111,7 +111,7 @@ def test_a_token_made_on_the_server_works_from_elsewhere(farm, tmp_path):
     token = farm.cli_json("token", "create", "ci", "--scope", "read")["token"]
     listed = run_cli(farm_environment(tmp_path, url=farm.url, token=token), "board", "list")
     assert "rack=a" in listed.stdout
-    assert stat.S_IMODE((farm.common.home / "server.json").stat().st_mode) == 0o600
+    assert stat.S_IMODE((farm.home / "server.json").stat().st_mode) == 0o600
 
 
 def test_the_cli_starts_without_the_servers_libraries_and_the_server_without_a_runtime():

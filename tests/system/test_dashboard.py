@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from tests.lab import models
 from tests.lab.farms import Farm
 from tests.lab.full_lab import NEW, OLD, full_lab
-from tests.unit.test_logs import CPU, NPU
+from tests.lab.logs import CPU, NPU
 
 VIEWS = ["/", "/compare", "/matrix", "/trends", "/jobs", "/boards", "/models", "/tokens"]
 OTHER_PAGES = ["/submit", "/explain", "/docs"]

@@ -38,8 +38,8 @@ def history(farm, board, conv):
 
 
 def test_a_backup_goes_from_sqlite_to_postgresql_and_back(farm, history, board, postgres, conv, tmp_path):
-    (farm.common.home / "board-types").mkdir()
-    (farm.common.home / "board-types/own.yaml").write_text("name: own\ntitle: Own\n")
+    (farm.home / "board-types").mkdir()
+    (farm.home / "board-types/own.yaml").write_text("name: own\ntitle: Own\n")
     before, source = everything(farm.client), farm.env
     for name, database in (("postgres", {"database_url": postgres.new_database()}), ("sqlite", {})):
         made = json.loads(run_cli(source, "backup", file := tmp_path / f"{name}.zip", "--json").stdout)

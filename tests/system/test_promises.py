@@ -71,7 +71,7 @@ def test_a_break_would_be_noticed(present, place, value, said):
 def test_what_a_release_stored_opens_whole(release, on, tmp_path, request):
     farm = Farm(shutil.copytree(release, tmp_path / "home"))
     if on == "postgresql":
-        run_cli(farm_environment(farm.common.home), "backup", tmp_path / "backup.zip")
+        run_cli(farm_environment(farm.home), "backup", tmp_path / "backup.zip")
         farm = Farm(tmp_path / "moved", database_url=request.getfixturevalue("postgres").new_database())
         farm.cli_json("restore", tmp_path / "backup.zip")
     stored = json.loads((release / "stored.json").read_text())

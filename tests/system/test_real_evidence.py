@@ -140,4 +140,4 @@ def test_a_python_runs_bundle_repeats_it_anywhere(farm, conv, tmp_path):
     (folder / "graph").mkdir()
     shutil.copy(conv, folder / "graph/model.onnx")
     assert '"samples_ms": [' in subprocess.check_output(["sh", folder / "repeat.sh"], text=True)
-    assert str(farm.common.home) not in (folder / "spec.json").read_text()
+    assert str(farm.home) not in (folder / "spec.json").read_text()

@@ -90,7 +90,7 @@ def test_a_token_expires_and_so_does_its_login(farm):
     with pytest.raises(NotSignedIn, match="expired"):
         Client(farm.url, brief["token"]).boards()
     assert [(t["name"], t["expired"]) for t in farm.client.tokens()[-2:]] == [("brief", False), ("briefer", True)]
-    with sqlite3.connect(farm.common.home / "farm.db", timeout=30) as database:
+    with sqlite3.connect(farm.home / "farm.db", timeout=30) as database:
         database.execute("UPDATE tokens SET expires_at = created_at WHERE id = ?", [made["id"]])
     assert browser.get("/jobs").headers["Location"].startswith("/login")
 

@@ -45,7 +45,7 @@ def desk(farm):
 
 
 def make_due(farm, name):
-    with sqlite3.connect(farm.common.home / "farm.db", timeout=30) as database:
+    with sqlite3.connect(farm.home / "farm.db", timeout=30) as database:
         database.execute("UPDATE schedules SET next_at = ? WHERE name = ?", [f"{datetime.now(UTC):%F %T.%f}", name])
 
 

@@ -8,6 +8,7 @@ from farm.analysis.operators import moved_operators, operator_changes
 from farm.analysis.tuning import Setting, Trial, best_and_ties, next_setting
 from farm.jobs.questions import Tune
 from farm.results.reading import Operator
+from farm.runtimes.registry import providers_of
 from tests.lab.runs import measured
 
 CRASHED = {"state": "failed", "verdict": None, "error": {"fault": "job", "message": "x"}}
@@ -57,13 +58,16 @@ def test_fused_and_renamed_operators_are_not_new():
         ("fused, split or renamed", -1),
         ("other MatMul", -0.5),
     ]
-    assert moved_operators(before, after) == []
+    assert moved_operators(before, after, providers_of("tflite")) == []
 
 
 def test_operators_that_moved():
     before = operators(("a", "Vx Delegate", 3, "vx"), ("n", "NMS", 1))
     after = operators(("a", "Vx Delegate", 2, "vx"), ("r1", "RESIZE", 4), ("r2", "RESIZE", 4))
-    assert [(move.type, move.to_cpu) for move in moved_operators(before, after)] == [("RESIZE", 2), ("NMS", -1)]
+    assert [(move.type, move.to_cpu) for move in moved_operators(before, after, providers_of("tflite"))] == [
+        ("RESIZE", 2),
+        ("NMS", -1),
+    ]
 
 
 def test_change_points_find_steps_and_not_noise():

@@ -8,77 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.errors import BadInput
-from farm.verdicts.explaining import Paste, explain
 from tests.lab import models
 from tests.lab.farms import codes, farm_environment, run_cli
-from tests.lab.planning import CATALOGUE
-
-TFLITE = """\
-STARTING!
-Num threads: [2]
-Graph: [/data/net.tflite]
-External delegate path: [/usr/lib/libvx_delegate.so]
-Loaded model /data/net.tflite
-EXTERNAL delegate created.
-Explicitly applied EXTERNAL delegate, and the model graph will be partially executed \
-by the delegate w/ 2 delegate kernels.
-Initialized session in 7.5ms.
-count=1 curr=3000000
-count=60 first=1210000 curr=1190000 min=1180000 max=1230000 avg=1.2e+06 std=9000
-Inference timings in us: Init: 7500, First inference: 3000000, Warmup (avg): 3e+06, Inference (avg): 1.2e+06
-Peak memory footprint (MB): init=3.5 overall=21.25
-Operator-wise Profiling Info for Regular Benchmark Runs:
-============================== Run Order ==============================
-\t   [node type]\t  [first]\t [avg ms]\t     [%]\t  [cdf%]\t  [mem KB]\t[times called]\t[Name]
-\t   Vx Delegate\t  901.000\t  900.000\t 75.000%\t 75.000%\t     0.000\t        1\t[a, b]:9
-\t     TRANSPOSE\t  301.000\t  300.000\t 25.000%\t100.000%\t     0.000\t        1\t[c]:4
-============================== Top by Computation Time ==============================
-\t   Vx Delegate\t  901.000\t  900.000\t 75.000%\t 75.000%\t     0.000\t        1\t[a, b]:9
-Timings (microseconds): count=60 first=5 curr=5 min=5 max=5 avg=5 std=0
-"""
-NXP_FORM = """\
-root@evk:~# onnxruntime_perf_test squeezenet/model.onnx -r 1 -e {provider}
-Session creation time cost: 0.25 s
-Total time cost (including warm-up): 1.5 s
-Total inference requests: 2
-Warm-up inference time cost: 700.5 ms
-Average inference time cost (excluding warm-up): {ms} ms
-Total inference run time: 0.4 s
-Avg CPU usage: {usage} %
-Peak working set size: 52428800 bytes
-"""
-NCNN = """\
-loop_count = 16
-num_threads = 2
-powersave = 0
-gpu_device = -1
-     mobilenet-v2.1  min =    9.00  max =    9.90  avg =    9.30
-fopen lost.param failed
-         lost.param  min =    0.00  max =    0.00  avg =    0.00
-"""
-TIDL = """\
-APP: Init ... !!!
-Final number of subgraphs created are : 2, - Offloaded Nodes - 100, Total Nodes - 119
- 0.1s:  VX_ZONE_ERROR:Enabled
-Inference Time Per Image : 8.62 ms
-DDR BW Per Image : 0.00 MB
-"""
-LABEL_IMAGE = """\
-$ ./label_image -m net.tflite -c 20 --external_delegate_path=/usr/lib/libethosu_delegate.so
-INFO: Loaded model net.tflite
-INFO: resolved reporter
-INFO: EthosuDelegate: 1 nodes delegated out of 1 nodes with 1 partitions.
-INFO: Applied EXTERNAL delegate.
-INFO: invoked
-INFO: average time: 3.84 ms
-"""
-CPU, NPU = NXP_FORM.format(provider="cpu", ms=57, usage=90), NXP_FORM.format(provider="vsi_npu", ms=420, usage=0)
-LOGS = {"tflite": TFLITE, "perf_test": NPU, "ncnn": NCNN, "tidl": TIDL, "label_image": LABEL_IMAGE}
-
-
-def runs(*texts, **details):
-    paste = Paste(logs=[{"text": text} for text in texts], **details)
-    return [each.run.model_dump(mode="json") for each in explain(paste, CATALOGUE)]
+from tests.lab.logs import CPU, LABEL_IMAGE, LOGS, NCNN, NPU, TFLITE, TIDL, runs
 
 
 def each_line(form):
@@ -226,24 +158,3 @@ def test_explain_needs_no_server_and_judges_logs_together(tmp_path):
     assert codes(npu) == {"slower-than-cpu", "float-on-int8-npu", "too-few-samples"}
     unknown = run_cli(env, "explain", stdin="hello")
     assert (unknown.returncode, "benchncnn, label_image, benchmark_model" in unknown.stderr) == (2, True)
-
-
-def test_import_stores_what_explain_says_once(farm, page):
-    arguments = ["import", "-", "--board", "old evk", "--bsp", "5.10", "--label", "from=forum"]
-    job = farm.cli_json(*arguments, stdin=CPU + NPU)
-    for stored, explained in zip(job["runs"], runs(CPU + NPU), strict=True):
-        assert [stored[key] for key in ("verdict", "findings", "latency_ms")] == [
-            explained[key] for key in ("verdict", "findings", "latency_ms")
-        ]
-    assert (stored["board"], stored["bsp"]) == ("old evk", {"label": "5.10", "fingerprint": None})
-    assert (farm.cli_json(*arguments, stdin=CPU + NPU)["id"], farm.client.boards()) == (job["id"], [])
-    assert "[slower-than-cpu]" in farm.cli("explain", "--run", stored["id"]).stdout
-    page.goto(farm.client.login_link())
-    for path in (f"/jobs/{job['id']}", f"/runs/{stored['id']}", "/compare", "/boards/old evk"):
-        assert page.goto(farm.url + path).status == 200
-    farm.client.add_board("old evk", "local://")
-    assert (
-        farm.cli_json("bsp", "label", "old evk", "10.10")["label"]
-        == farm.client.board("old evk")["bsp"]["label"]
-        == "10.10"
-    )

@@ -25,7 +25,7 @@ def test_onnx_inputs(tmp_path):
         ("ids", "int64", ["batch", "sequence"]),
         ("mask", "int64", ["batch", "sequence"]),
     ]
-    assert (info.runtime, info.opset, info.ir_version) == ("onnxruntime", 13, 7)
+    assert (info.format, info.opset, info.ir_version) == ("onnx", 13, 7)
 
 
 def test_unnamed_dimensions_get_names(tmp_path):
@@ -106,7 +106,7 @@ def test_a_truncated_param_file(tmp_path):
     ("name", "content", "message"),
     [
         ("m.onnx", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        ("m.pt", b"PK", "Give an .onnx, .tflite or ncnn .param file"),
+        ("m.pt", b"PK", "Give a file that ends in .onnx, .param or .tflite"),
         ("m.tflite", b"<html>Not found</html>", "lacks the TFL3 signature"),
         ("m.onnx", onnx.ModelProto(ir_version=7).SerializeToString(), "has no graph"),
     ],
@@ -130,7 +130,7 @@ def test_damage_gives_a_model_or_a_refusal(specimens, place, noise):
         start = place % min(len(whole), 400)
         path.write_bytes(whole[:start] + noise + whole[start + len(noise) :])
         try:
-            outcome = read(path).runtime
+            outcome = read(path).format
         except BadInput as error:
             outcome = path.name in str(error)
         assert outcome

@@ -16,8 +16,8 @@ from farm.errors import BadInput, TooLarge
 from farm.runtimes.logs.paste import MAX_VARIABLES
 from farm.runtimes.logs.text import MAX_LINE_LENGTH, Log
 from tests.lab.farms import codes
+from tests.lab.logs import LOGS, NCNN, TFLITE, runs
 from tests.lab.planning import CATALOGUE
-from tests.unit.test_logs import LOGS, NCNN, TFLITE, runs
 
 OTHER_LINES = """\
 BENCHMARK RESULTS

@@ -7,8 +7,8 @@ import pytest
 from farm.errors import BadInput
 from farm.jobs.spec import parse_job
 from tests.lab import models
+from tests.lab.logs import LABEL_IMAGE, LOGS, NCNN, NPU, TFLITE, runs
 from tests.lab.planning import board, plan
-from tests.unit.test_logs import LABEL_IMAGE, LOGS, NCNN, NPU, TFLITE, runs
 
 JOB = """\
 name: Café au lait

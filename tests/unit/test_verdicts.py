@@ -17,7 +17,7 @@ from farm.verdicts.preflight import preflight
 from farm.verdicts.subject import Subject
 from tests.lab.planning import CATALOGUE, GENERIC
 
-INT8 = ModelInfo(runtime="tflite", precision="int8", quantisation="static", inputs=[])
+INT8 = ModelInfo(format="tflite", precision="int8", quantisation="static", inputs=[])
 IMX = CATALOGUE.get("imx8mp")
 FULL = Delegation.counted(31, 31, 1, "31 of 31")
 IDLE = Conditions(seconds=1, interrupts={"npu": 0, "gpu": 60})
@@ -140,7 +140,7 @@ def test_a_crash_is_blamed_on_concurrency_only_if_it_needs_it():
     ("version", "warned"), [("1.10.0", True), ("1.14.0+1000", False), ("1.32.0", False), (None, False)]
 )
 def test_a_model_newer_than_the_runtime(version, warned):
-    model = ModelInfo(runtime="onnxruntime", precision="fp32", inputs=[], ir_version=8, opset=17)
+    model = ModelInfo(format="onnx", precision="fp32", inputs=[], ir_version=8, opset=17)
     found = preflight(Subject(board_type=GENERIC, runtime="onnxruntime", model=model, version=version))
     assert [finding.code for finding in found] == ["model-too-new"] * warned
 
