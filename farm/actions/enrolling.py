@@ -77,10 +77,7 @@ def probe_again(controller: Controller, name: str, accepted_by: Token | None = N
 def _probe(controller: Controller, row: BoardRow, contact: Contact) -> Probe:
     if row.running_batch_id:
         raise Conflict(f"{row.name} is running a benchmark, which a probe would disturb. Try again when it is free.")
-    try:
-        return _ask_worker(controller, contact)
-    except LabError as error:
-        raise LabError(str(error).replace("reaccept NAME", f"reaccept {row.name}")) from None
+    return _ask_worker(controller, contact)
 
 
 def _record(session: Session, row: BoardRow, probe: Probe) -> None:

@@ -28,7 +28,7 @@ def record_health(session: Session, board: BoardRow) -> None:
 def record_fault(session: Session, board: BoardRow, error: LabError, retry_seconds: float) -> str:
     """Returns the fault in words."""
     now, retry, first = shared_now(session), timedelta(seconds=retry_seconds), board.failures == 0
-    message = str(error).replace("reaccept NAME", f"reaccept {board.name}")
+    message = str(error)
     board.failures += 1
     board.check_at = now + retry * (1 if first else LATER_RESTS)
     if first and isinstance(error, BoardLost):

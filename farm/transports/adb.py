@@ -1,5 +1,6 @@
 """`adb://`: the real adb client, whose exit codes are never used. It exits 0 when refused, and when cut off."""
 
+import re
 import shutil
 import subprocess
 from typing import BinaryIO
@@ -9,9 +10,10 @@ from farm.transports.address import Address
 from farm.transports.process import exchange
 from farm.transports.transport import PATIENCE, Reply, Transport
 
+# By the device's state.
 ADVICE = {
     "unauthorized": "Accept the USB debugging prompt on the device.",
-    "permissions": "Give the worker's user access to the USB device, with a udev rule.",
+    "no permissions": "Give the worker's user access to the USB device, with a udev rule.",
     "offline": "Reconnect or reboot it.",
 }
 
@@ -47,18 +49,27 @@ class AdbTransport(Transport):
     def _connect(self) -> None:
         self._ready = False
         self._start_server()
-        state = self._ask("-s", self._serial, "get-state")
+        state, said = self._state(), ""
         if state != "device" and self._over_tcp:
             self._ask("disconnect", self._serial)
             said = self._ask("connect", self._serial)
-            state = self._ask("-s", self._serial, "get-state") if "connected to" in said else said
+            state = self._state()
         if state != "device":
-            advice = next((fix for word, fix in ADVICE.items() if word in state), "Check `adb devices` on the worker.")
-            raise LabError(f"Cannot reach the device {self._serial}: {state[:300].rstrip('.')}. {advice}")
+            cause = state or said or "not found"
+            advice = ADVICE.get(state, "Check `adb devices` on the worker.")
+            raise LabError(f"Cannot reach the device {self._serial}: {cause[:300].rstrip('.')}. {advice}")
         # Without it, adb merges the streams and rewrites line ends, which would corrupt every push.
         if "shell_v2" not in self._ask("-s", self._serial, "features"):
             raise LabError(f"The adbd of {self._serial} lacks shell_v2. Use Android 7 or later.")
         self._ready = True
+
+    def _state(self) -> str:
+        """As `adb devices` lists it, where a remark in brackets may follow. Empty: the device is not listed."""
+        for row in self._ask("devices").splitlines():
+            serial, _, state = row.partition("\t")
+            if serial == self._serial:
+                return re.split(r" \(|;", state)[0]
+        return ""
 
     def _start_server(self) -> None:
         if not shutil.which("adb"):

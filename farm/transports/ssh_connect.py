@@ -24,6 +24,8 @@ NETWORK_ERRORS = (OSError, EOFError, paramiko.SSHException)
 class Credentials:
     key_file: str | None = None
     password: str | None = field(default=None, repr=False)
+    # These two are for errors, which say what to type.
+    board_name: str = "NAME"
     password_variable: str = "FARM_PASSWORD_<BOARD>"
     ssh_config: Path | None = None
     # The keys of jump hosts stay pinned.
@@ -95,7 +97,7 @@ class Session:
             was = key_fingerprint(self._pinned[role]) if role in self._pinned else "none"
             raise HostKeyChanged(
                 f"The host key of the {role} is now {key_fingerprint(seen)}; the pinned one is {was}. "
-                "If it was reflashed or replaced, run `farm board reaccept NAME`."
+                f"If it was reflashed or replaced, run `farm board reaccept {self._credentials.board_name}`."
             )
 
     def _log_in(self, session: paramiko.Transport, hop: Any, role: str) -> None:

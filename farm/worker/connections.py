@@ -40,7 +40,12 @@ def connect(contact: Contact, settings: Settings) -> Connection:
         )
     variable = password_variable(enrolment.name)
     credentials = Credentials(
-        enrolment.key, os.environ.get(variable), variable, settings.ssh_config, enrolment.host_key == "per-boot"
+        key_file=enrolment.key,
+        password=os.environ.get(variable),
+        board_name=enrolment.name,
+        password_variable=variable,
+        ssh_config=settings.ssh_config,
+        any_board_key=enrolment.host_key == "per-boot",
     )
     transport = SshTransport(address, credentials, contact.host_keys, settings.silence_seconds)
     return Connection(contact, transport, address.folder, enrolment.python or "python3")

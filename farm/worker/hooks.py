@@ -91,7 +91,8 @@ def run_hook(name: str, command: str, variables: Mapping[str, str], timeout: flo
         quiet = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         with subprocess.Popen(["sh", "-c", command], env=env, start_new_session=True, **quiet) as hook:  # type: ignore[call-overload]
             try:
-                outcome = hook.wait(timeout) and f"exited with status {hook.returncode}"
+                status = hook.wait(timeout)
+                outcome = f"exited with status {status}" if status else None
             except subprocess.TimeoutExpired:
                 outcome = f"was stopped after {duration(timeout)}"
                 with contextlib.suppress(ProcessLookupError):
