@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint
+.PHONY: demo test test-unit lint
 
 demo: .venv/demo.installed
 	$(BIN)/farm demo $(ARGS)
@@ -10,6 +10,9 @@ demo: .venv/demo.installed
 test: .venv/dev.installed
 	$(BIN)/python -m compileall -q farm
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-unit: .venv/dev.installed
+	$(BIN)/pytest tests/unit $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
