@@ -17,6 +17,7 @@ from farm.errors import BadInput
 from farm.jobs.spec import parse_job
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, page_of, respond, rows_table, runs_table
+from farm.runtimes.logs.paste import TOOLS
 from farm.runtimes.registry import default_runtime, find_format, known_suffixes
 from farm.store import tokens
 from farm.store.boards import list_boards
@@ -77,7 +78,8 @@ def explain_log() -> ResponseReturnValue:
     types = [name for name, board_type in catalogue.types.items() if board_type.match]
     if runs and "format" in request.args:
         return respond("explain.html", {"runs": runs}, lambda: runs_table(runs))
-    return render_template("explain.html", runs=runs, refusal=refusal, types=types), 422 if refusal else 200
+    page = render_template("explain.html", runs=runs, refusal=refusal, types=types, tools=[tool.name for tool in TOOLS])
+    return page, 422 if refusal else 200
 
 
 @routes.route("/tokens", methods=["GET", "POST"])

@@ -1,1 +1,3 @@
 """ONNX Runtime."""
+
+NAME = "onnxruntime"

@@ -4,6 +4,7 @@ from farm.boards.board_type import Route
 from farm.common.lazy import imported_late
 from farm.models.known_formats import ONNX
 from farm.runtimes import tidl
+from farm.runtimes.onnxruntime import NAME
 from farm.runtimes.onnxruntime.perf_test import PerfTest
 from farm.runtimes.onnxruntime.perf_test_log import PERF_TEST
 from farm.runtimes.onnxruntime.providers import CPU, PROVIDERS
@@ -15,7 +16,7 @@ from farm.runtimes.tidl.log import TIDL
 SAMPLE_MODELS = "farm.runtimes.onnxruntime.sample_models"
 
 RUNTIME = Runtime(
-    name="onnxruntime",
+    name=NAME,
     formats=[ONNX],
     providers=PROVIDERS,
     default_providers={"cpu": CPU},

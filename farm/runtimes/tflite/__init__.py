@@ -1,1 +1,3 @@
 """TensorFlow Lite, and LiteRT as it is now called."""
+
+NAME = "tflite"

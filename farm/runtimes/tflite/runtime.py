@@ -5,6 +5,7 @@ from farm.common.lazy import imported_late
 from farm.models.known_formats import TFLITE
 from farm.runtimes import tidl
 from farm.runtimes.runtime import Runtime
+from farm.runtimes.tflite import NAME
 from farm.runtimes.tflite.benchmark_model import BenchmarkModel
 from farm.runtimes.tflite.benchmark_model_log import BENCHMARK_MODEL, LABEL_IMAGE
 from farm.runtimes.tflite.providers import PROVIDERS
@@ -12,7 +13,7 @@ from farm.runtimes.tflite.python import TflitePython
 from farm.runtimes.tidl.log import TIDL
 
 RUNTIME = Runtime(
-    name="tflite",
+    name=NAME,
     formats=[TFLITE],
     providers=PROVIDERS,
     default_providers={"cpu": "cpu"},

@@ -1,8 +1,10 @@
 """TI's TIDL: its runtimes' messages, and the summaries of TI's example scripts."""
 
 from farm.results.reading import Delegation, Reading, RunError, ToolSummary
+from farm.runtimes import onnxruntime, tflite
 from farm.runtimes.logs.text import COUNT, Log
 from farm.runtimes.logs.tool import LoggedRun, Tool, failure
+from farm.runtimes.onnxruntime.providers import TIDL as TIDL_PROVIDER
 from farm.runtimes.tflite.placement_log import DELEGATED, read_delegation
 
 # VX_ZONE_ERROR:Enabled only says that errors will be shown.
@@ -30,9 +32,8 @@ def parse_tidl(log: Log) -> list[LoggedRun]:
     ddr = log.number("DDR (?:BW Per Image|RW MBs) ?:")
     reading.ddr_mb = ddr if ddr and ddr < ABSURD_MB else None
     reading.error = failure(log, FATAL, measured=bool(mean or reading.delegation.offload))
-    tflite = log.first(DELEGATED)
-    run = LoggedRun("tidl", "tflite" if tflite else "onnxruntime", reading, log, unit="npu")
-    run.provider = "tidl" if tflite else "TIDLExecutionProvider"
+    runtime, provider = (tflite.NAME, "tidl") if log.first(DELEGATED) else (onnxruntime.NAME, TIDL_PROVIDER)
+    run = LoggedRun("tidl", runtime, reading, log, unit="npu", provider=provider)
     run.model = log.word(r"Completed_Model.{0,20} Name ?: *+([^,]*[^\s,])") or log.word(r"Running_Model ?: *(.+)")
     return [run]
 
