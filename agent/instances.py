@@ -46,6 +46,7 @@ def measure(spec: Spec) -> dict[str, Any]:
         "first_ms": max(instance["first_ms"] for instance in instances),
         "warmup_ms": [ms for instance in instances for ms in instance["warmup_ms"]],
         "samples_ms": [ms for instance in instances for ms in instance["samples_ms"]],
+        "sample_starts_s": [start for instance in instances for start in instance["sample_starts_s"]],
         "inferences_per_s": inferences_per_second(instances) or None,
         "peak_memory_mb": sum(process["peak_memory_mb"] for process in processes),
     }

@@ -106,6 +106,7 @@ def time_instance(session: Session, samples: list[Sample], spec: Spec, barrier: 
         "first_ms": _milliseconds(first),
         "warmup_ms": [_milliseconds(span) for span in warmup],
         "samples_ms": [_milliseconds(span) for span in steady.spans],
+        "sample_starts_s": _uptimes([start for start, _ in steady.spans]),
         "spans": steady.spans + extra,
         "stride": steady.stride,
         "missed": steady.missed,
@@ -124,6 +125,12 @@ def inferences_per_second(instances: list[dict[str, Any]]) -> float:
         for start, end in instance["spans"]
     )
     return float(completed * 1e9 / (closes - opens)) if closes > opens else 0.0
+
+
+def _uptimes(moments: list[int]) -> list[float]:
+    """On the clock that the sensors are read by. Unlike the timing clock, it goes on while the board is suspended."""
+    ahead = time.clock_gettime_ns(time.CLOCK_BOOTTIME) - clock()
+    return [round((moment + ahead) / 1e9, 4) for moment in moments]
 
 
 def _milliseconds(span: Span) -> float:

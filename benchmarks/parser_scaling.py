@@ -10,9 +10,10 @@ import time
 from collections.abc import Callable
 
 from farm.boards.catalogue import Catalogue
-from farm.boards.conditions import parse_conditions
+from farm.boards.conditions import conditions_of
 from farm.boards.facts import recognise
 from farm.boards.probe import parse_basic_facts
+from farm.boards.series import read_series
 from farm.common.limits import KIB
 from farm.errors import FarmError
 from farm.verdicts.explaining import Paste, PastedLog, explain
@@ -57,7 +58,7 @@ def read_as_probe(text: str) -> None:
 
 def read_as_conditions(text: str) -> None:
     files = dict.fromkeys(["sensors", "before", "after", "cpu-time", "kernel"], text)
-    parse_conditions(files, CATALOGUE.get("imx8mp").witnesses)
+    conditions_of(read_series(files), CATALOGUE.get("imx8mp").witnesses)
 
 
 INPUTS: dict[Callable[[str], None], dict[str, Maker]] = {

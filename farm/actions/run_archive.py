@@ -11,9 +11,9 @@ from farm.common.redaction import secrets_in, without
 from farm.errors import Conflict
 from farm.jobs.run_spec import RunSpec
 from farm.models.bundle import Bundle
+from farm.queries.run_details import run_detail
 from farm.results.documents import RunDetail
 from farm.runtimes.agent_files import agent_files
-from farm.store.runs import run_detail
 from farm.store.tables import RunRow
 
 SCRIPT = """\
@@ -31,7 +31,7 @@ exit $status
 
 def write_archive(controller: Controller, run_id: int, with_model: bool, target: BinaryIO) -> None:
     with controller.database.read() as session:
-        detail, row = run_detail(session, run_id), session.get_one(RunRow, run_id)
+        detail, row = run_detail(session, run_id, controller.catalogue), session.get_one(RunRow, run_id)
         if not (detail.command and row.places and row.route):
             raise Conflict(f"Run {run_id} has no command: it was imported or never started. Choose a run that ran.")
         spec, route, places = RunSpec.model_validate(row.spec), Route.model_validate(row.route), row.places

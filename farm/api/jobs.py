@@ -10,10 +10,10 @@ from farm.api.job_request import idempotency_key, read_submission
 from farm.common.limits import MAX_ID, PAGE_SIZE
 from farm.common.schema import Name
 from farm.common.words import JobState
+from farm.queries.run_details import run_detail
 from farm.results.documents import EventList, Job, JobList, RunDetail
 from farm.store import job_list, jobs
 from farm.store.events import job_events
-from farm.store.runs import run_detail
 
 routes = APIBlueprint("jobs", __name__)
 Id = Annotated[int, Field(ge=0, le=MAX_ID)]
@@ -91,7 +91,7 @@ def list_events(job_id: int, query: EventQuery) -> EventList:
 def show_run(run_id: int) -> RunDetail:
     """Show a run with its command, raw samples and logs"""
     with controller().database.read() as session:
-        return run_detail(session, run_id)
+        return run_detail(session, run_id, controller().catalogue)
 
 
 def _job(job_id: int) -> Job:

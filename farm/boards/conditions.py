@@ -1,4 +1,4 @@
-"""The state of a board during one repeat, from what agent/shell/sensors.sh prints. A missing sensor is unknown."""
+"""The state of a board during one launch, worked out from its series. A missing sensor is unknown."""
 
 import re
 from collections import defaultdict
@@ -6,14 +6,18 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
+from farm.boards.series import (
+    ALL_CPU_SECONDS,
+    KERNEL_LOG,
+    OWN_CPU_SECONDS,
+    UPTIME,
+    Series,
+    interrupt_rows,
+    interrupts_raised,
+    read_sensors,
+)
 from farm.common.words import Unit
 
-SENSOR_LINE = re.compile(r"^([0-9]{1,12}(?:\.[0-9]{1,6})?) (/\S{1,200})/(\w{1,40}) ([ -~]{1,200})$", re.MULTILINE)
-INTEGER = re.compile(r"-?[0-9]{1,18}")
-SHELL_TIME = re.compile(r"([0-9]{1,9})m ?([0-9]{1,9}(?:[.,][0-9]{1,9})?)s")
-KERNEL_LINE = re.compile(r"^(?:<\d>)?\[ {0,9}([0-9]{1,12}\.[0-9]{1,9})\].*", re.MULTILINE)
-# user, nice, system, irq and softirq, in ticks of 10 ms.
-BUSY_COLUMNS = (0, 1, 2, 5, 6)
 MAX_POINTS = 600
 
 
@@ -37,41 +41,54 @@ class Conditions(BaseModel):
     kernel_messages: list[str] = []
 
 
-def parse_conditions(files: Mapping[str, str], witnesses: Mapping[Unit, str]) -> Conditions:
-    before, after = files.get("before", ""), files.get("after", "")
-    (start, busy_before), (end, busy_after) = _counters(before), _counters(after)
-    conditions = parse_sensors(files.get("sensors", ""))
-    conditions.own_cpu_seconds = own = _children_seconds(files.get("cpu-time", ""))
-    if start is not None and end is not None:
-        conditions.seconds = max(0, round(end - start, 2))
-        since = [line[0][:300] for line in KERNEL_LINE.finditer(files.get("kernel", "")) if float(line[1]) >= start]
-        conditions.kernel_messages = since[-200:]
-    if own is not None and busy_before is not None and busy_after is not None:
-        conditions.other_cpu_seconds = max(0, round(busy_after - busy_before - own, 2))
+def conditions_of(series: Mapping[str, Series], witnesses: Mapping[Unit, str]) -> Conditions:
+    conditions = _of_sensors(series)
+    conditions.seconds = seconds_of(series)
+    conditions.kernel_messages = [str(line) for line in series.get(KERNEL_LOG, Series()).values]
+    own, everyones = (series.get(name, Series()).growth for name in (OWN_CPU_SECONDS, ALL_CPU_SECONDS))
+    if own is not None:
+        conditions.own_cpu_seconds = round(own, 3)
+        if everyones is not None:
+            conditions.other_cpu_seconds = max(0, round(everyones - own, 2))
+    raised = interrupts_raised(series) if witnesses else {}
     for unit, pattern in witnesses.items():
-        first, last = count_interrupts(before, pattern), count_interrupts(after, pattern)
-        if first is not None and last is not None:
-            conditions.interrupts[unit] = max(0, last - first)
+        if (count := _sum_of_rows(raised, pattern)) is not None:
+            conditions.interrupts[unit] = count
     return conditions
+
+
+def seconds_of(series: Mapping[str, Series]) -> float | None:
+    """How long the launch took."""
+    growth = series.get(UPTIME, Series()).growth
+    return None if growth is None else round(growth, 2)
 
 
 def count_interrupts(table: str, pattern: str) -> int | None:
     """The sum over CPUs of the rows that match."""
-    rows = (
-        re.match(r" *\w{1,9}:((?: {1,20}[0-9]{1,18}\b)+)", row) for row in table.split("\n") if re.search(pattern, row)
-    )
-    counts = [sum(map(int, row[1].split())) for row in rows if row]
-    return sum(counts) if counts else None
+    return _sum_of_rows(interrupt_rows(table), pattern)
 
 
 def parse_sensors(text: str) -> Conditions:
+    return _of_sensors(read_sensors(text))
+
+
+def _sum_of_rows(rows: Mapping[str, int], pattern: str) -> int | None:
+    counts = [count for row, count in rows.items() if re.search(pattern, row)]
+    return sum(counts) if counts else None
+
+
+def _of_sensors(series: Mapping[str, Series]) -> Conditions:
     moments: defaultdict[float, dict[tuple[str, str], int]] = defaultdict(dict)
     words: dict[tuple[str, str], str] = {}
-    for uptime, folder, file, value in SENSOR_LINE.findall(text):
-        if INTEGER.fullmatch(value):
-            moments[float(uptime)][folder, file] = int(value)
-        else:
-            words[folder, file] = value
+    for path, sensor in series.items():
+        if not path.startswith("/"):
+            continue
+        folder, _, file = path.rpartition("/")
+        for uptime, value in zip(sensor.seconds, sensor.values, strict=True):
+            if isinstance(value, str):
+                words[folder, file] = value
+            else:
+                moments[uptime][folder, file] = int(value)
     start = min(moments, default=0)
     samples = [_sample(uptime - start, values) for uptime, values in sorted(moments.items())]
     samples = [sample for sample in samples if sample != Sample(seconds=sample.seconds)]
@@ -122,17 +139,3 @@ def _passive_trip(
 ) -> int | None:
     passive = (i for i in range(10) if words.get((zone, f"trip_point_{i}_type")) == "passive")
     return min((trip for i in passive if (trip := numbers.get((zone, f"trip_point_{i}_temp"), 0)) > 0), default=None)
-
-
-def _counters(snapshot: str) -> tuple[float | None, float | None]:
-    """The uptime, and the CPU time that all processes have used."""
-    lines = {file: (uptime, value) for uptime, _, file, value in SENSOR_LINE.findall(snapshot[:2000])}
-    ticks = INTEGER.findall(lines["stat"][1]) if "stat" in lines else []
-    busy = sum(int(ticks[column]) for column in BUSY_COLUMNS) / 100 if len(ticks) > max(BUSY_COLUMNS) else None
-    return float(lines["uptime"][0]) if "uptime" in lines else None, busy
-
-
-def _children_seconds(times: str) -> float | None:
-    """`times` prints the shell's user and system time, then its children's. It ran before and after."""
-    values = [60 * int(minutes) + float(rest.replace(",", ".")) for minutes, rest in SHELL_TIME.findall(times[:1000])]
-    return max(0, round(sum(values[6:]) - sum(values[2:4]), 3)) if len(values) == 8 else None

@@ -14,10 +14,10 @@ from farm.errors import BadInput
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, given, page_of, respond, rows_table, runs_table
 from farm.queries import gating, tuning
+from farm.queries.run_details import run_detail
 from farm.results.documents import Run
 from farm.store import job_list, jobs
 from farm.store.events import job_events
-from farm.store.runs import run_detail
 
 routes = blueprint("job")
 RUNS_PER_PAGE = 100
@@ -78,7 +78,7 @@ def run_again(job_id: int) -> ResponseReturnValue:
 @routes.get("/runs/<int:run_id>")
 def show_run(run_id: int) -> ResponseReturnValue:
     with controller().database.read() as session:
-        run = run_detail(session, run_id)
+        run = run_detail(session, run_id, controller().catalogue)
     slowest = sorted(run.operators, key=lambda operator: -(operator.ms or 0))[:MOST_OPERATORS]
     return respond("run.html", run, lambda: runs_table([run]), run=run, operators=slowest)
 

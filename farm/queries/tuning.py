@@ -15,7 +15,7 @@ from farm.results.reading import Reading
 from farm.store.jobs import get_job, job_document
 from farm.store.measured import timed_readings, timed_repeats
 from farm.store.runs import run_document
-from farm.store.tables import JobRow, RepeatRow, RunRow
+from farm.store.tables import JobRow, RecordRow, RunRow
 
 # Where the board does not say how long a repeat took, so that a search still ends.
 ASSUMED_SECONDS = 1
@@ -62,8 +62,8 @@ def best_settings(session: Session, job_id: int) -> list[Tuning]:
 
 def _trials(session: Session, runs: dict[int, Run]) -> dict[int, Trial]:
     seconds: defaultdict[int, float] = defaultdict(float)
-    for run_id, conditions in timed_repeats(session, list(runs), RepeatRow.conditions):
-        seconds[run_id] += conditions.get("seconds") or ASSUMED_SECONDS
+    for run_id, taken in timed_repeats(session, list(runs), RecordRow.seconds):
+        seconds[run_id] += taken or ASSUMED_SECONDS
     trials = {key: _trial(runs[key], readings, seconds[key]) for key, readings in timed_readings(session, list(runs))}
     return {run_id: trials.get(run_id) or _trial(run, [], 0) for run_id, run in runs.items()}
 

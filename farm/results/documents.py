@@ -4,6 +4,7 @@ from datetime import datetime
 
 from farm.boards.board import Inventory
 from farm.boards.conditions import Conditions
+from farm.boards.series import Series
 from farm.common.value import Value
 from farm.common.words import (
     Concurrency,
@@ -19,6 +20,7 @@ from farm.common.words import (
 from farm.jobs.run_spec import Feed
 from farm.results.judgement import Finding, Judgement
 from farm.results.reading import Operator, Reading, RunError
+from farm.results.record import BoardState
 
 
 class Latency(Value):
@@ -122,6 +124,15 @@ class Repeat(Value):
     stderr: str
     reading: Reading
     conditions: Conditions
+    command: str | None = None
+    # What the board's sensors and counters showed, as they were read.
+    series: dict[str, Series] = {}
+
+
+class EarlierJudgement(Judgement):
+    replaced_at: datetime
+    # The rule that gave the verdict after this one.
+    replaced_by_rule: str | None
 
 
 class RunDetail(Run):
@@ -132,6 +143,9 @@ class RunDetail(Run):
     # The untimed processes: profile, outputs, reference, and the idle baseline.
     passes: list[Repeat] = []
     operators: list[Operator] = []
+    board_state: BoardState | None = None
+    # Those that `farm rejudge` replaced, oldest first.
+    earlier_judgements: list[EarlierJudgement] = []
 
 
 class RunList(Value):

@@ -80,6 +80,8 @@ class Reading(Part):
     first_ms: Amount | None = None
     warmup_ms: list[Amount] = Field([], max_length=SAMPLES_PER_REPEAT)
     samples_ms: list[Milliseconds] = Field([], max_length=SAMPLES_PER_REPEAT)
+    # When each of those samples began, in seconds of the board's uptime, where the harness tells.
+    sample_starts_s: list[Amount] = Field([], max_length=SAMPLES_PER_REPEAT)
     summary: ToolSummary | None = None
     # The parts of each steady sample, by name: TIDL's copy and graph, or a pipeline's stages.
     phases_ms: dict[Word, list[Amount]] = Field({}, max_length=32)

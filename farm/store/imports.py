@@ -11,10 +11,12 @@ from farm.common.schema import BoardName, Labels, Name
 from farm.common.words import DEFAULT_SITE
 from farm.results.documents import Numbers, Token
 from farm.results.judgement import Judgement
+from farm.results.record import Participant, Record
 from farm.store.batches import settle_job
 from farm.store.boards import NOT_ENROLLED
 from farm.store.columns import utcnow
-from farm.store.tables import BoardRow, BspRow, EventRow, JobRow, RepeatRow, RunRow
+from farm.store.records import add_record
+from farm.store.tables import BoardRow, BspRow, EventRow, JobRow, RunRow
 from farm.verdicts.explaining import Explained, Paste
 
 
@@ -80,5 +82,4 @@ def _add_run(session: Session, explained: Explained, job: JobRow, board: BoardRo
     )
     session.add(row)
     session.flush()
-    reading = logged.reading.model_dump(exclude_defaults=True)
-    session.add(RepeatRow(run_id=row.id, number=1, reading=reading, conditions={}, stdout=logged.log.text, stderr=""))
+    add_record(session, Record([Participant(row.id, "timing", 1, logged.reading, stdout=logged.log.text)]))

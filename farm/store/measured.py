@@ -15,7 +15,7 @@ from farm.common.schema import Name, OneOrMore, Section
 from farm.results.documents import Run
 from farm.results.reading import Reading
 from farm.store.runs import run_document
-from farm.store.tables import BoardRow, BspRow, RepeatRow, RunRow
+from farm.store.tables import BoardRow, BspRow, RecordRow, RepeatRow, RunRow
 
 BATCHES_OF_HISTORY = 20
 RUNS_PER_QUERY = 500
@@ -44,7 +44,8 @@ class RunFilter(Section):
 
 def timed_repeats(session: Session, run_ids: Sequence[int], column: Any) -> Iterator[tuple[int, Any]]:
     """One column of each timed repeat, in order, with its run's id."""
-    query = select(RepeatRow.run_id, column).filter_by(purpose="timing").order_by(RepeatRow.run_id, RepeatRow.number)
+    query = select(RepeatRow.run_id, column).select_from(RepeatRow).filter_by(purpose="timing").outerjoin(RecordRow)
+    query = query.order_by(RepeatRow.run_id, RepeatRow.number)
     for start in range(0, len(run_ids), RUNS_PER_QUERY):
         some = query.where(RepeatRow.run_id.in_(run_ids[start : start + RUNS_PER_QUERY]))
         for rows in session.execute(some).partitions(REPEATS_IN_MEMORY):

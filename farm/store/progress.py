@@ -1,27 +1,23 @@
 """What a worker records as a batch goes on. Each function runs inside `Queue.holding`."""
 
-from dataclasses import asdict
-
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import lazyload
 
 from farm.boards.board_type import Route
-from farm.boards.conditions import Conditions
-from farm.common.redaction import secrets_in, without
-from farm.common.words import Json, Purpose
+from farm.common.words import Json
 from farm.errors import HostKeyChanged, LabError
 from farm.results.documents import Numbers
 from farm.results.judgement import Judgement
-from farm.results.reading import OUTPUTS_FILE, Reading, RunError
-from farm.runtimes.harness import Launch, Places, RepeatOutput
+from farm.results.reading import RunError
+from farm.results.record import Record
 from farm.store.batches import close_batch, end_run, enqueue, fail_batch, open_runs
 from farm.store.health import record_fault, record_health
 from farm.store.queue import Held
+from farm.store.records import add_record
 from farm.store.tables import RepeatRow, RunRow
 
 MAX_ATTEMPTS = 3
 RUN_ALONE = select(RunRow).filter_by(id=bindparam("run")).options(lazyload("*"))
-ADD_REPEAT = insert(RepeatRow)
 
 
 def bind_to_bsp(held: Held, flashed: str | None = None) -> bool:
@@ -63,45 +59,26 @@ def _restart(held: Held, run: RunRow) -> RunRow:
     return fresh
 
 
-def start_run(run: RunRow, route: Route, launch: Launch, places: Places) -> None:
-    secrets = secrets_in(route.env, route.options)
-    run.state, run.route, run.places = "running", route.model_dump(), asdict(places)
-    run.command = without(secrets, launch.script)
-    run.command_files = {
-        name: without(secrets, content.decode(errors="replace"))
-        for name, content in launch.files.items()
-        if content.strip()
-    }
+def start_run(run: RunRow, route: Route, places: Json, command: str, command_files: dict[str, str]) -> None:
+    run.state, run.route, run.places = "running", route.model_dump(), places
+    run.command, run.command_files = command, command_files
 
 
-def add_repeat(held: Held, run_id: int, output: RepeatOutput, reading: Reading, conditions: Conditions) -> RunRow:
-    run = held.session.scalars(RUN_ALONE, {"run": run_id}).one()
-    repeat = {"run_id": run_id, "number": run.repeats_done + 1, **_seen(output, reading, conditions)}
-    held.session.connection().execute(ADD_REPEAT, repeat)
-    run.repeats_done += reading.error is None
-    run.version = reading.version or run.version
+def add_repeat(held: Held, record: Record) -> RunRow:
+    (repeat,) = record.participants
+    add_record(held.session, record)
+    run = held.session.scalars(RUN_ALONE, {"run": repeat.run_id}).one()
+    if repeat.reading.error is None:
+        run.repeats_done += 1
+    run.version = repeat.reading.version or run.version
     held.batch.candidates, held.batch.failed_attempts = [held.board.id], 0
     record_health(held.session, held.board)
     return run
 
 
-def add_pass(
-    held: Held, run_id: int, purpose: Purpose, output: RepeatOutput, reading: Reading, conditions: Conditions
-) -> None:
-    """A batch that is resumed makes its passes again, and the newer one stands."""
-    held.session.merge(RepeatRow(run_id=run_id, purpose=purpose, number=1, **_seen(output, reading, conditions)))
+def add_pass(held: Held, record: Record) -> None:
+    add_record(held.session, record)
     held.batch.candidates = [held.board.id]
-
-
-def _seen(output: RepeatOutput, reading: Reading, conditions: Conditions) -> Json:
-    return {
-        "status": output.status,
-        "stdout": output.stdout,
-        "stderr": output.stderr,
-        "outputs": output.files.get(OUTPUTS_FILE),
-        "reading": reading.model_dump(exclude_defaults=True),
-        "conditions": conditions.model_dump(exclude_defaults=True),
-    }
 
 
 def finish_run(run: RunRow, numbers: Numbers, judgement: Judgement) -> None:

@@ -1,15 +1,14 @@
 """Reading runs."""
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from farm.common.words import Json
 from farm.errors import NotFound
 from farm.planning.sweep import PlannedRun
-from farm.results.documents import BackendRef, ModelRef, Repeat, Run, RunDetail
+from farm.results.documents import BackendRef, ModelRef, Run
 from farm.store import newest  # noqa: F401 (importing it registers its hooks)
 from farm.store.boards import bsp_ref
-from farm.store.tables import RepeatRow, RunRow
+from farm.store.tables import RunRow
 
 
 def heading_of(run: PlannedRun) -> Json:
@@ -39,17 +38,7 @@ def run_document(row: RunRow) -> Run:
     )
 
 
-def run_detail(session: Session, run_id: int) -> RunDetail:
-    row = session.get(RunRow, run_id)
-    if row is None:
-        raise NotFound(f"There is no run {run_id}. A job's runs are listed by `farm job show ID`.")
-    stored = session.scalars(select(RepeatRow).filter_by(run_id=run_id).order_by(RepeatRow.finished_at))
-    repeats = [Repeat.model_validate(repeat, from_attributes=True) for repeat in stored]
-    return RunDetail(
-        **dict(run_document(row)),
-        command=row.command,
-        command_files=row.command_files or {},
-        repeat_details=[repeat for repeat in repeats if repeat.purpose == "timing"],
-        passes=[repeat for repeat in repeats if repeat.purpose != "timing"],
-        operators=next((repeat.reading.operators for repeat in repeats if repeat.reading.operators), []),
-    )
+def get_run(session: Session, run_id: int) -> RunRow:
+    if row := session.get(RunRow, run_id):
+        return row
+    raise NotFound(f"There is no run {run_id}. A job's runs are listed by `farm job show ID`.")

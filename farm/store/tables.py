@@ -251,18 +251,53 @@ class NewestRow(Table):
     doubted_at: Mapped[datetime | None]
 
 
+class BoardStateRow(Table):
+    """A board's type, facts and inventory at some time. The many records that saw the same share one row."""
+
+    __tablename__ = "board_states"
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    state: Mapped[Json]
+
+
+class RecordRow(Table):
+    """One launch. What each run saw of it is in `repeats`."""
+
+    __tablename__ = "records"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    format: Mapped[int]
+    board_state: Mapped[str] = mapped_column(ForeignKey("board_states.digest"))
+    seconds: Mapped[float | None]
+    series: Mapped[Json]
+
+
 class RepeatRow(Table):
+    """A participant of a record: a timed repeat, or a pass."""
+
     __tablename__ = "repeats"
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), primary_key=True)
     purpose: Mapped[str] = mapped_column(primary_key=True, default="timing")
     number: Mapped[int] = mapped_column(primary_key=True)
+    record_id: Mapped[int | None] = mapped_column(ForeignKey("records.id"))
+    command: Mapped[str | None]
     status: Mapped[int | None]
     reading: Mapped[Json]
+    # Of a row without a record: the summary that was kept in place of series.
     conditions: Mapped[Json]
     outputs: Mapped[bytes | None] = mapped_column(deferred=True)
     stdout: Mapped[str]
     stderr: Mapped[str]
     finished_at: Mapped[datetime] = mapped_column(default=utcnow)
+
+
+class EarlierJudgementRow(Table):
+    """A judgement that `farm rejudge` replaced."""
+
+    __tablename__ = "earlier_judgements"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), index=True)
+    judgement: Mapped[Json]
+    replaced_at: Mapped[datetime] = mapped_column(default=utcnow)
+    replaced_by_rule: Mapped[str | None]
 
 
 class CompiledRow(Table):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from farm.boards.conditions import Conditions, parse_conditions
 from farm.boards.enrolment import Probe
+from farm.boards.series import SERIES_FILES, Series, read_series
 from farm.common.formatting import size
 from farm.errors import LabError
 from farm.models.bundle import Bundle
@@ -23,13 +23,12 @@ from farm.worker.sections import as_text
 from farm.worker.sources import agent_bundle
 
 TAKEN_POLL_SECONDS = 0.5
-CONDITION_FILES = ("sensors", "before", "after", "cpu-time", "kernel")
 
 
 @dataclass(frozen=True)
 class Executed:
     output: RepeatOutput
-    conditions: Conditions
+    series: dict[str, Series]
 
 
 class ClaimedBoard:
@@ -90,8 +89,8 @@ class ClaimedBoard:
 
     def execute(self, name: str, launch: Launch, timeout: float, cooling: float = 0) -> Executed:
         output = self._when_the_board_is_free(name, launch, timeout, cooling)
-        files = as_text({file: output.files.pop(file, b"") for file in CONDITION_FILES})
-        return Executed(output, parse_conditions(files, self.board.type.witnesses))
+        files = as_text({file: output.files.pop(file, b"") for file in SERIES_FILES})
+        return Executed(output, read_series(files))
 
     def _when_the_board_is_free(self, name: str, launch: Launch, timeout: float, cooling: float) -> RepeatOutput:
         told = False

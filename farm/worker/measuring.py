@@ -1,32 +1,35 @@
 """A batch of runs: interleaved timed rounds, then each run's untimed passes, then the verdicts."""
 
 import random
-from dataclasses import replace
+from dataclasses import asdict, replace
 from shlex import quote
 
 from farm.boards.board import Board
-from farm.boards.conditions import Conditions
 from farm.common.redaction import secrets_in, without
 from farm.errors import BoardLost, CannotRun
 from farm.jobs.run_spec import TOOL_FILE, RunSpec
-from farm.results.reading import Reading, RunError
+from farm.results.reading import OUTPUTS_FILE, Reading, RunError
+from farm.results.record import BoardState, Participant, Record
 from farm.runtimes.harness import Launch, RepeatOutput
 from farm.runtimes.native import NativeHarness
 from farm.runtimes.routing import harness_for, read_output
 from farm.store import progress
 from farm.store.batches import end_run, open_runs
 from farm.store.line import reason_to_yield
+from farm.store.records import add_record
 from farm.store.tables import RunRow
 from farm.worker.claimed_board import ClaimedBoard, Executed
 from farm.worker.probing import describe_tools
 from farm.worker.remote_agent import Interrupted, SettingRefused
 from farm.worker.results import conclude_batch, conclude_failure
+from farm.worker.sections import as_text
 from farm.worker.steering import Steering
 from farm.worker.steps import ActiveRun, Step, activate
 
 LOSSES_TO_BLAME_THE_RUN = 2
 IDLE = Launch(["sleep", "1"], {}, {"watch-interrupts": b"\n"})
-NOTHING = Executed(RepeatOutput(1, "", ""), Conditions())
+NOTHING = Executed(RepeatOutput(1, "", ""), {})
+LOST = Executed(RepeatOutput(None, "", ""), {})
 
 
 def measure_batch(claimed: ClaimedBoard) -> None:
@@ -68,7 +71,7 @@ def _start_runs(claimed: ClaimedBoard, specs: dict[int, RunSpec], board: Board) 
             try:
                 runs.append(run := activate(row.id, specs[row.id], board, claimed))
                 run.repeats_done, run.repeats_wanted = row.repeats_done, row.repeats_wanted
-                progress.start_run(row, run.route, run.timing.launch, run.timing.setup.places)
+                progress.start_run(row, run.route, asdict(run.timing.setup.places), *_shown_command(run.timing))
             except CannotRun as reason:
                 end_run(row, "skipped", reason=str(reason))
     return runs
@@ -79,9 +82,9 @@ def _idle_baseline(claimed: ClaimedBoard, runs: list[ActiveRun]) -> None:
     watched = [run for run in runs if run.spec.backend.unit != "cpu" or run.spec.backend.harness == "command"]
     if watched and claimed.board.type.witnesses:
         idle = claimed.execute("idle", IDLE, timeout=30)
+        participants = [Participant(run.id, "idle", 1, Reading(), status=idle.output.status) for run in watched]
         with claimed.holding() as held:
-            for run in watched:
-                progress.add_pass(held, run.id, "idle", idle.output, Reading(), idle.conditions)
+            progress.add_pass(held, Record(participants, idle.series, BoardState.of(claimed.board)))
 
 
 def _rounds(claimed: ClaimedBoard, runs: list[ActiveRun]) -> None:
@@ -105,9 +108,9 @@ def _repeat(claimed: ClaimedBoard, run: ActiveRun, ends_round: bool) -> str | No
     """Returns a reason to give up the board now, if there is one."""
     executed, reading = _execute(claimed, run, run.timing)
     with claimed.holding() as held:
-        row = progress.add_repeat(held, run.id, executed.output, reading, executed.conditions)
+        row = progress.add_repeat(held, _record(run, run.timing, executed, reading))
         if reading.error:
-            conclude_failure(held, row, reading.error, claimed.board)
+            conclude_failure(held, row, reading.error, claimed.controller.catalogue)
         run.repeats_done, run.failed = row.repeats_done, reading.error is not None
         return reason_to_yield(held.session, held.board, held.batch, ends_round)
 
@@ -117,11 +120,13 @@ def _passes(claimed: ClaimedBoard, run: ActiveRun) -> None:
     for step in [] if run.failed else run.passes:
         executed, reading = _execute(claimed, run, step)
         with claimed.holding() as held:
-            progress.add_pass(held, run.id, step.setup.purpose, executed.output, reading, executed.conditions)
+            progress.add_pass(held, _record(run, step, executed, reading))
     if run.no_reference and not run.failed:
         reading = Reading(error=RunError(fault="job", message=run.no_reference))
         with claimed.holding() as held:
-            progress.add_pass(held, run.id, "reference", NOTHING.output, reading, NOTHING.conditions)
+            progress.add_pass(
+                held, Record([Participant(run.id, "reference", 1, reading)], {}, BoardState.of(claimed.board))
+            )
 
 
 def _execute(claimed: ClaimedBoard, run: ActiveRun, step: Step) -> tuple[Executed, Reading]:
@@ -134,7 +139,7 @@ def _execute(claimed: ClaimedBoard, run: ActiveRun, step: Step) -> tuple[Execute
         message = f"The board could not be set up as the job asks. {refusal}"
         return NOTHING, Reading(error=RunError(fault="lab", phase="settings", message=message))
     except BoardLost as error:
-        _count_loss(claimed, run, error)
+        _count_loss(claimed, run, step, error)
         raise
     reading, output = read_output(step.setup, executed.output), executed.output
     if secrets := secrets_in(step.setup.route.env, step.setup.route.options):
@@ -144,11 +149,37 @@ def _execute(claimed: ClaimedBoard, run: ActiveRun, step: Step) -> tuple[Execute
     return replace(executed, output=output), reading
 
 
-def _count_loss(claimed: ClaimedBoard, run: ActiveRun, error: BoardLost) -> None:
+def _record(run: ActiveRun, step: Step, executed: Executed, reading: Reading) -> Record:
+    output, purpose = executed.output, step.setup.purpose
+    command, _ = _shown_command(step)
+    participant = Participant(
+        run_id=run.id,
+        purpose=purpose,
+        number=run.repeats_done + 1 if purpose == "timing" else 1,
+        reading=reading,
+        command=command,
+        status=output.status,
+        stdout=output.stdout,
+        stderr=output.stderr,
+        outputs=output.files.get(OUTPUTS_FILE),
+    )
+    return Record([participant], executed.series, BoardState.of(step.setup.board))
+
+
+def _shown_command(step: Step) -> tuple[str, dict[str, str]]:
+    """Its script and the files beside it, without secrets."""
+    secrets = secrets_in(step.setup.route.env, step.setup.route.options)
+    files = {name: without(secrets, text) for name, text in as_text(step.launch.files).items() if text.strip()}
+    return without(secrets, step.launch.script), files
+
+
+def _count_loss(claimed: ClaimedBoard, run: ActiveRun, step: Step, error: BoardLost) -> None:
     with claimed.holding() as held:
         row = held.session.get_one(RunRow, run.id)
         row.board_losses += 1
         if row.board_losses >= LOSSES_TO_BLAME_THE_RUN:
             message = f"The board went down twice during this run, which may be what takes it down. {error}"
-            conclude_failure(held, row, RunError(fault="job", phase="board", message=message), claimed.board)
+            failure = RunError(fault="job", phase="board", message=message)
+            add_record(held.session, _record(run, step, LOST, Reading(error=failure)))
+            conclude_failure(held, row, failure, claimed.controller.catalogue)
             held.batch.failed_attempts = 0

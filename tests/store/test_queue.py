@@ -9,22 +9,21 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text, update
 from sqlalchemy.exc import IntegrityError
 
-from farm.boards.conditions import Conditions
 from farm.errors import FarmError, LabError
+from farm.queries.run_details import run_detail
 from farm.results.reading import Reading
-from farm.runtimes.harness import RepeatOutput
+from farm.results.record import BoardState, Participant, Record
 from farm.store import progress
 from farm.store.batches import open_runs
-from farm.store.boards import record_probe
+from farm.store.boards import board_of, record_probe
 from farm.store.database import Database
 from farm.store.job_list import is_declared
 from farm.store.jobs import cancel_job
 from farm.store.queue import LeaseLost, Queue
-from farm.store.runs import run_detail
 from farm.store.tables import BatchRow, Table, TokenRow
 from farm.store.tokens import TokenRequest, create_token, find_token
 from tests.lab.farms import job_for
-from tests.lab.planning import probe, store_boards, store_job
+from tests.lab.planning import CATALOGUE, probe, store_boards, store_job
 from tests.lab.processes import eventually
 from tests.lab.queueing import claim, finish, show
 
@@ -41,7 +40,8 @@ def measure_once(queue, lease, stderr=""):
     with queue.holding(lease) as held:
         progress.bind_to_bsp(held)
         (run,) = open_runs(held.session, held.batch)
-        progress.add_repeat(held, run.id, RepeatOutput(0, "", stderr), Reading(samples_ms=[1]), Conditions())
+        repeat = Participant(run.id, "timing", run.repeats_done + 1, Reading(samples_ms=[1]), stderr=stderr)
+        progress.add_repeat(held, Record([repeat], {}, BoardState.of(board_of(held.board, CATALOGUE))))
     return run.id
 
 
@@ -197,4 +197,4 @@ def test_a_log_with_nul_bytes_is_stored(database, queue, conv):
     store_job(database, job_for("a", conv))
     run_id = measure_once(queue, claim(queue), stderr="a\0b")
     with database.read() as session:
-        assert run_detail(session, run_id).repeat_details[0].stderr == "a\ufffdb"
+        assert run_detail(session, run_id, CATALOGUE).repeat_details[0].stderr == "a\ufffdb"

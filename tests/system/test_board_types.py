@@ -4,9 +4,10 @@ from hypothesis import strategies as st
 
 from farm.boards.bsp import identify_bsp
 from farm.boards.catalogue import Catalogue
-from farm.boards.conditions import parse_conditions
+from farm.boards.conditions import conditions_of
 from farm.boards.facts import recognise
 from farm.boards.probe import parse_basic_facts
+from farm.boards.series import read_series
 from farm.errors import BadInput
 from tests.lab.busybox import BusyBoxBoard, write_files
 from tests.lab.farms import Farm, job_for
@@ -75,7 +76,7 @@ def test_any_probe_output_gives_a_printable_label(sections):
 @given(st.text("0123456789 .:/\nmsproctaupieGICv"))
 def test_any_sensor_output_gives_conditions(text):
     files = dict.fromkeys(["sensors", "before", "after", "cpu-time", "kernel"], text)
-    assert (parse_conditions(files, CATALOGUE.get("imx8mp").witnesses).seconds or 0) == 0
+    assert (conditions_of(read_series(files), CATALOGUE.get("imx8mp").witnesses).seconds or 0) == 0
 
 
 def test_a_new_board_type_is_one_file(tmp_path, conv):

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.boards.bsp import identify_bsp
-from farm.boards.conditions import MAX_POINTS, parse_conditions
+from farm.boards.conditions import MAX_POINTS, conditions_of
 from farm.boards.facts import fact_commands, read_facts, recognise
 from farm.boards.probe import MAX_FACT_LENGTH, parse_basic_facts
+from farm.boards.series import read_series
 from farm.common.limits import RUNS_PER_JOB
 from farm.errors import BadInput, TooLarge
 from farm.runtimes.logs.paste import MAX_VARIABLES
@@ -129,7 +130,7 @@ def test_any_probe_gives_short_printable_facts_and_a_bsp(sections):
     st.fixed_dictionaries(dict.fromkeys(["sensors", "before", "after", "cpu-time", "kernel"], made_of(SENSOR_LINES, 9)))
 )
 def test_any_sensor_output_gives_conditions_that_can_be_stored(files):
-    conditions = parse_conditions(files, CATALOGUE.get("imx8mp").witnesses)
+    conditions = conditions_of(read_series(files), CATALOGUE.get("imx8mp").witnesses)
     stored = json.loads(json.dumps(conditions.model_dump(), allow_nan=False))
     amounts = [stored[name] or 0 for name in ("seconds", "own_cpu_seconds", "other_cpu_seconds", "throttled_after_s")]
     assert min([*amounts, *stored["interrupts"].values()]) >= 0

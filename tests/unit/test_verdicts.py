@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from farm.analysis.outputs import Outputs, compare_outputs, load_outputs
-from farm.boards.conditions import Conditions, parse_conditions
+from farm.boards.conditions import Conditions, conditions_of
+from farm.boards.series import read_series
 from farm.jobs.spec import Verify
 from farm.models.info import ModelInfo
 from farm.results.reading import Delegation, Operator, Reading, RunError
@@ -177,14 +178,14 @@ def sensors(*moments):
     ]
     for second, (degrees, ceiling) in enumerate(moments, 10):
         lines += [f"{second}.00 {zone}/temp {degrees}000", f"{second}.00 {policy}/scaling_max_freq {ceiling}000"]
-    return parse_conditions({"sensors": "\n".join(lines)}, {})
+    return conditions_of(read_series({"sensors": "\n".join(lines)}), {})
 
 
 def test_throttling_is_read_from_the_sensors():
     assert sensors((60, 1800), (84, 1800)).throttling is None
     assert "reached 86 °C" in sensors((60, 1800), (86, 1800)).throttling
     assert "fell from 1800 to 1200 MHz" in sensors((60, 1800), (70, 1200)).throttling
-    assert parse_conditions({}, IMX.witnesses) == Conditions()
+    assert conditions_of(read_series({}), IMX.witnesses) == Conditions()
 
 
 def test_counters_are_taken_around_the_repeat():
@@ -194,6 +195,6 @@ def test_counters_are_taken_around_the_repeat():
 
     files = {"before": snapshot("10.50", 100, 10), "after": snapshot("12.50", 400, 210)}
     files |= {"cpu-time": "0m0.00s 0m0.00s\n0m0.10s 0m0.00s\n0m0.00s 0m0.00s\n0m0.85s 0m0.25s\n"}
-    found = parse_conditions(files | {"kernel": "[    3.100000] old\n[   11.000000] new\n"}, IMX.witnesses)
+    found = conditions_of(read_series(files | {"kernel": "[    3.100000] old\n[   11.000000] new\n"}), IMX.witnesses)
     assert (found.seconds, found.own_cpu_seconds, found.other_cpu_seconds) == (2, 1, 2)
     assert (found.interrupts, found.kernel_messages) == ({"npu": 200}, ["[   11.000000] new"])

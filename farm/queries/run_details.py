@@ -1,0 +1,37 @@
+"""One run, with all that its records hold."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from farm.boards.catalogue import Catalogue
+from farm.results.documents import EarlierJudgement, Repeat, RunDetail
+from farm.results.record import Record
+from farm.store.records import records_of
+from farm.store.runs import get_run, run_document
+from farm.store.tables import EarlierJudgementRow
+
+
+def run_detail(session: Session, run_id: int, catalogue: Catalogue) -> RunDetail:
+    row = get_run(session, run_id)
+    records = records_of(session, run_id)
+    repeats = [_repeat(record, run_id, catalogue) for record in records]
+    earlier = session.scalars(select(EarlierJudgementRow).filter_by(run_id=run_id).order_by(EarlierJudgementRow.id))
+    return RunDetail(
+        **dict(run_document(row)),
+        command=row.command,
+        command_files=row.command_files or {},
+        repeat_details=[repeat for repeat in repeats if repeat.purpose == "timing"],
+        passes=[repeat for repeat in repeats if repeat.purpose != "timing"],
+        operators=next((repeat.reading.operators for repeat in repeats if repeat.reading.operators), []),
+        board_state=next((record.board for record in reversed(records) if record.board), None),
+        earlier_judgements=[
+            EarlierJudgement(**each.judgement, replaced_at=each.replaced_at, replaced_by_rule=each.replaced_by_rule)
+            for each in earlier
+        ],
+    )
+
+
+def _repeat(record: Record, run_id: int, catalogue: Catalogue) -> Repeat:
+    witnesses = record.board.board(catalogue).type.witnesses if record.board else {}
+    seen = {"finished_at": record.finished_at, "conditions": record.conditions(witnesses), "series": record.series}
+    return Repeat.model_validate(vars(record.part_of(run_id)) | seen)

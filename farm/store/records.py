@@ -1,0 +1,86 @@
+"""Stores and reads records."""
+
+from sqlalchemy import delete, insert, select
+from sqlalchemy.orm import Session, undefer
+
+from farm.boards.board_type import Route
+from farm.boards.conditions import Conditions, seconds_of
+from farm.boards.series import Series
+from farm.common.digests import value_digest
+from farm.common.words import Json
+from farm.jobs.run_spec import RunSpec
+from farm.results.reading import Reading, RunError
+from farm.results.record import RECORD_FORMAT, BoardState, Participant, Record, RecordedRun
+from farm.store.database import upsert
+from farm.store.tables import BoardStateRow, RecordRow, RepeatRow, RunRow
+
+ADD_RECORD = insert(RecordRow).returning(RecordRow.id)
+ADD_PARTICIPANT = insert(RepeatRow)
+
+
+def add_record(session: Session, record: Record) -> None:
+    record_id = _add_launch(session, record.board, record.series) if record.board else None
+    connection = session.connection()
+    for participant in record.participants:
+        if participant.purpose != "timing":
+            # A batch that is resumed makes its passes again, and the newer one stands.
+            connection.execute(delete(RepeatRow).filter_by(run_id=participant.run_id, purpose=participant.purpose))
+    connection.execute(ADD_PARTICIPANT, [_columns(participant, record_id) for participant in record.participants])
+
+
+def _add_launch(session: Session, board: BoardState, series: dict[str, Series]) -> int:
+    state = board.model_dump(mode="json")
+    digest, connection = value_digest(state), session.connection()
+    connection.execute(upsert(session, BoardStateRow).on_conflict_do_nothing(), {"digest": digest, "state": state})
+    columns = {
+        "format": RECORD_FORMAT,
+        "board_state": digest,
+        "seconds": seconds_of(series),
+        "series": {name: points.model_dump() for name, points in series.items()},
+    }
+    return connection.execute(ADD_RECORD, columns).scalar_one()
+
+
+def _columns(participant: Participant, record_id: int | None) -> Json:
+    reading = participant.reading.model_dump(exclude_defaults=True)
+    return vars(participant) | {"record_id": record_id, "reading": reading, "conditions": {}}
+
+
+def recorded_run(session: Session, run: RunRow) -> RecordedRun:
+    return RecordedRun(
+        id=run.id,
+        spec=RunSpec.model_validate(run.spec),
+        route=Route.model_validate(run.route),
+        error=RunError.model_validate(run.error) if run.error else None,
+        records=records_of(session, run.id, with_outputs=True),
+    )
+
+
+def records_of(session: Session, run_id: int, with_outputs: bool = False) -> list[Record]:
+    """In the order of their launches, each with this run as its only participant."""
+    query = select(RepeatRow, RecordRow.series, RecordRow.board_state).filter_by(run_id=run_id).outerjoin(RecordRow)
+    if with_outputs:
+        query = query.options(undefer(RepeatRow.outputs))
+    rows = session.execute(query.order_by(RepeatRow.record_id.nulls_first(), RepeatRow.finished_at)).all()
+    digests = {digest for _, _, digest in rows if digest}
+    boards = {digest: BoardState.model_validate(session.get_one(BoardStateRow, digest).state) for digest in digests}
+    return [
+        Record(
+            participants=[_participant(row, row.outputs if with_outputs else None)],
+            series=stored_series(series),
+            board=boards.get(digest),
+            summary=None if row.record_id else Conditions.model_validate(row.conditions),
+            finished_at=row.finished_at,
+        )
+        for row, series, digest in rows
+    ]
+
+
+def stored_series(series: Json | None) -> dict[str, Series]:
+    return {name: Series.model_validate(points) for name, points in (series or {}).items()}
+
+
+def _participant(row: RepeatRow, outputs: bytes | None) -> Participant:
+    kept = ("run_id", "purpose", "number", "command", "status", "stdout", "stderr")
+    columns = {name: getattr(row, name) for name in kept}
+    return Participant(**columns, reading=Reading.model_validate(row.reading), outputs=outputs)

@@ -1,0 +1,44 @@
+"""Gathers a run's records into the evidence that the rules judge."""
+
+from farm.analysis.outputs import Outputs, load_outputs
+from farm.boards.board import Board
+from farm.results.reading import Reading
+from farm.results.record import Participant, RecordedRun
+from farm.runtimes.logs.text import Log
+from farm.verdicts.evidence import Evidence
+from farm.verdicts.subject import subject_of
+
+MAX_LOG_CHARACTERS = 4_000_000
+
+
+def evidence_of(run: RecordedRun, board: Board) -> Evidence:
+    """`board` is the board as the records have it."""
+    parts = [(record.part_of(run.id), record.conditions(board.type.witnesses)) for record in run.records]
+    timed = [part for part, _ in parts if part.purpose == "timing"]
+    passes = {part.purpose: part for part, _ in parts if part.purpose != "timing"}
+    profile = passes["profile"].reading if "profile" in passes else None
+    outputs = {name: _outputs(passes[name]) for name in passes if name in ("outputs", "reference")}
+    # The last repeat first: it is the one that failed, if any did.
+    logs = dict.fromkeys(text for part in reversed(timed) for text in (part.stderr, part.stdout))
+    return Evidence(
+        subject_of(run.spec, run.route, board),
+        readings=[part.reading for part in timed],
+        conditions=[conditions for part, conditions in parts if part.purpose == "timing"],
+        log=Log.from_text("\n".join(logs)[:MAX_LOG_CHARACTERS]),
+        error=run.error,
+        profile=profile if profile and not profile.error else None,
+        idle=next((conditions for part, conditions in parts if part.purpose == "idle"), None),
+        verify=run.spec.verify,
+        outputs=outputs.get("outputs"),
+        reference=outputs.get("reference"),
+        missing_outputs=next((_why_none(name, passes[name].reading) for name, got in outputs.items() if not got), None),
+    )
+
+
+def _outputs(part: Participant) -> Outputs | None:
+    return load_outputs(part.outputs, part.reading.output_names) if part.outputs and not part.reading.error else None
+
+
+def _why_none(purpose: str, reading: Reading) -> str:
+    cause = reading.error.message if reading.error else "they are not numbers, or there are over ten million."
+    return f"The pass for the {purpose} gave no outputs: {cause}"
