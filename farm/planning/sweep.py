@@ -12,7 +12,7 @@ from farm.models.arrays import read_arrays
 from farm.planning.feeds import Feeder
 from farm.planning.model_files import store_tool
 from farm.results.judgement import Finding
-from farm.runtimes.registry import providers_of
+from farm.runtimes.registry import providers_of, runtimes
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ def sweep(job: JobSpec, model: StoredModel, name: str, files: JobFiles, notes: l
     feeder = Feeder(model_spec, model, read_arrays(inputs_file, files.require(inputs_file).path) if inputs_file else {})
     tool, tool_arch = store_tool(files.require(swept.tool)) if swept.tool else (None, None)
     fixed = swept.model_dump(include={"runtime", "unit", "delegate", "command", "graph_cache", "options", "env"})
+    if swept.harness != "command":
+        fixed["options"] = runtimes()[swept.runtime].options.spelt(swept.options, f"backends.{name}.options")
     # One instance is the same thing under either kind of concurrency.
     callers = dict.fromkeys(
         (count, kind if count > 1 else "processes") for count in swept.instances for kind in swept.concurrency

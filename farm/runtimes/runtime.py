@@ -11,6 +11,7 @@ from farm.models.info import ModelInfo
 from farm.results.judgement import Finding
 from farm.runtimes.harness import Harness
 from farm.runtimes.logs.tool import Tool
+from farm.runtimes.options import Options
 from farm.runtimes.providers import Providers
 
 
@@ -30,6 +31,8 @@ class Runtime:
     tools: Sequence[Tool] = ()
     # YAML files of log lines that mean something.
     signatures: Sequence[Path] = ()
+    # What the values of its options are, and which of them a harness would drop.
+    options: Options = field(default_factory=Options)
     # Options that run no code and write no file, so that a token without the scope `exec` may set them.
     plain_options: Sequence[str] = ()
     takes_delegates: bool = False

@@ -4,6 +4,7 @@ from farm.common.lazy import imported_late
 from farm.models.known_formats import NCNN
 from farm.runtimes.ncnn.benchncnn import Benchncnn
 from farm.runtimes.ncnn.benchncnn_log import BENCHNCNN
+from farm.runtimes.ncnn.options import OPTIONS
 from farm.runtimes.ncnn.python import NcnnPython
 from farm.runtimes.providers import Provider, Providers
 from farm.runtimes.runtime import Runtime
@@ -17,6 +18,7 @@ RUNTIME = Runtime(
     write_tiny_model=imported_late("farm.runtimes.ncnn.tiny_model:write_tiny_model"),
     tools=[BENCHNCNN],
     signatures=[Path(__file__).with_name("signatures.yaml")],
+    options=OPTIONS,
     plain_options=[
         "use_fp16_packed",
         "use_fp16_storage",

@@ -22,6 +22,14 @@ def _check(status: int, action: str) -> None:
         raise RuntimeError(f"ncnn could not {action} (status {status})")
 
 
+def _set_option(options: Any, name: str, value: str) -> None:
+    if not hasattr(options, name):
+        raise ValueError(f"ncnn {ncnn.__version__} has no option {name} in Python. Remove it from `options`")
+    # Planning has spelt every switch that is on as 1 or true.
+    is_switch = isinstance(getattr(options, name), bool)
+    setattr(options, name, value.lower() in ("1", "true") if is_switch else int(value))
+
+
 class NcnnSession:
     def __init__(self, spec: Spec) -> None:
         self._net = ncnn.Net()
@@ -29,7 +37,8 @@ class NcnnSession:
             self._net.opt.num_threads = spec["threads"]
         self._net.opt.use_vulkan_compute = spec["provider"] == "vulkan"
         for key, value in spec["options"].items():
-            setattr(self._net.opt, key, value.lower() in ("1", "true"))
+            if key != "num_threads":
+                _set_option(self._net.opt, key, value)
         _check(self._net.load_param(spec["model"]), "read the .param file")
         weights = Path(spec["model"]).with_suffix(".bin")
         source = str(weights) if weights.exists() else ncnn.DataReaderFromEmpty()

@@ -7,6 +7,7 @@ from farm.results.reading import Reading
 from farm.runtimes.harness import Launch, RepeatOutput, Setup
 from farm.runtimes.logs.text import NUMBER, Log, scaled
 from farm.runtimes.native import NativeHarness
+from farm.runtimes.onnxruntime.options import LEVEL, LEVELS, SESSION_AREAS
 from farm.runtimes.onnxruntime.perf_test_log import PERF_TEST, delegation_of, parse_perf_test
 from farm.runtimes.onnxruntime.profile import PROFILE_FILES, add_profile
 from farm.runtimes.onnxruntime.providers import CPU, short_name
@@ -14,7 +15,6 @@ from farm.runtimes.onnxruntime.providers import CPU, short_name
 NO_RESULT_FILE = "refuses-statistics"
 SAMPLES_FILE = "samples.csv"
 PROFILED_RUNS = 5
-OPTIMISATION_LEVELS = {"disable": "0", "basic": "1", "extended": "2", "all": "99"}
 
 
 class PerfTest(NativeHarness):
@@ -69,13 +69,13 @@ class PerfTest(NativeHarness):
 
     def _option_flags(self, setup: Setup) -> list[list[str]]:
         options = dict(setup.route.options)
-        level = options.pop("graph_optimization_level", None)
+        level = options.pop(LEVEL, None)
         if any(re.search(r"[|\s]", key + value) for key, value in options.items()):
             raise self.refusal("pass an option that holds '|' or a space")
-        flags = [["-o", OPTIMISATION_LEVELS.get(level, level)]] if level else []
+        flags = [["-o", LEVELS.get(level, level)]] if level else []
         for flag, for_session in (("-C", True), ("-i", False)):
             if pairs := [
-                f"{key}|{value}" for key, value in options.items() if key.startswith("session.") == for_session
+                f"{key}|{value}" for key, value in options.items() if key.startswith(SESSION_AREAS) == for_session
             ]:
                 flags.append([flag, " ".join(pairs)])
         return flags

@@ -5,6 +5,7 @@ from farm.common.lazy import imported_late
 from farm.models.known_formats import ONNX
 from farm.runtimes import tidl
 from farm.runtimes.onnxruntime import NAME
+from farm.runtimes.onnxruntime.options import OPTIONS
 from farm.runtimes.onnxruntime.perf_test import PerfTest
 from farm.runtimes.onnxruntime.perf_test_log import PERF_TEST
 from farm.runtimes.onnxruntime.providers import CPU, PROVIDERS
@@ -24,6 +25,7 @@ RUNTIME = Runtime(
     write_tiny_model=imported_late(f"{SAMPLE_MODELS}:write_tiny_model"),
     tools=[PERF_TEST, TIDL],
     signatures=[Path(__file__).with_name("signatures.yaml"), tidl.SIGNATURES],
+    options=OPTIONS,
     plain_options=[
         "graph_optimization_level",
         "session.disable_cpu_ep_fallback",

@@ -10,11 +10,12 @@ from agent.tidl import read_counters, subgraph_count
 
 CPU = "CPUExecutionProvider"
 OPTIMISATION_LEVELS = {
-    "disable": "ORT_DISABLE_ALL",
-    "basic": "ORT_ENABLE_BASIC",
-    "extended": "ORT_ENABLE_EXTENDED",
-    "all": "ORT_ENABLE_ALL",
+    **dict.fromkeys(("disable", "0"), "ORT_DISABLE_ALL"),
+    **dict.fromkeys(("basic", "1"), "ORT_ENABLE_BASIC"),
+    **dict.fromkeys(("extended", "2"), "ORT_ENABLE_EXTENDED"),
+    **dict.fromkeys(("all", "99"), "ORT_ENABLE_ALL"),
 }
+SESSION_AREAS = ("session.", "optimization.", "mlas.", "ep.")
 
 
 def inventory() -> dict[str, Any]:
@@ -32,7 +33,7 @@ class OnnxRuntimeSession:
                 settings.graph_optimization_level = getattr(
                     onnxruntime.GraphOptimizationLevel, OPTIMISATION_LEVELS[value]
                 )
-            elif key.startswith("session."):
+            elif key.startswith(SESSION_AREAS):
                 settings.add_session_config_entry(key, value)
             else:
                 provider_options[key] = value

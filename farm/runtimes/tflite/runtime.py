@@ -8,6 +8,7 @@ from farm.runtimes.runtime import Runtime
 from farm.runtimes.tflite import NAME
 from farm.runtimes.tflite.benchmark_model import BenchmarkModel
 from farm.runtimes.tflite.benchmark_model_log import BENCHMARK_MODEL, LABEL_IMAGE
+from farm.runtimes.tflite.options import OPTIONS
 from farm.runtimes.tflite.providers import PROVIDERS
 from farm.runtimes.tflite.python import TflitePython
 from farm.runtimes.tidl.log import TIDL
@@ -21,6 +22,7 @@ RUNTIME = Runtime(
     write_tiny_model=imported_late("farm.runtimes.tflite.tiny_model:write_tiny_model"),
     tools=[LABEL_IMAGE, BENCHMARK_MODEL, TIDL],
     signatures=[Path(__file__).with_name("signatures.yaml"), tidl.SIGNATURES],
+    options=OPTIONS,
     plain_options=["nnapi_accelerator_name", "debug_level"],
     takes_delegates=True,
     compiler_route=lambda tools: Route(provider="tidl-import", delegate=f"{tools}/tidl_model_import_tflite.so"),
