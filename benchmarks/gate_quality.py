@@ -14,10 +14,10 @@ import numpy as np
 
 from farm.analysis.cells import Cell
 from farm.analysis.gate import Judge, overall
-from farm.analysis.intervals import looks
 from farm.analysis.measured import Measured
 from farm.jobs.questions import Gate, Side
 from farm.results.documents import Run
+from farm.results.intervals import looks
 
 GATE = Gate(baseline=Side(model="old"), candidate=Side(model="new"), max_slowdown="5%")
 SCHEDULE = looks(5, GATE.max_repeats)

@@ -45,7 +45,12 @@ def _flat(run: Json) -> Json:
     left_out = ("interval_ms", *(key for key in ("bsp", "error") if run[key] is None))
     kept = {key: value for key, value in run.items() if key not in left_out}
     codes = [finding["code"] for finding in run["findings"]]
+    kept["metrics"] = {name: _flat_metric(metric) for name, metric in run.get("metrics", {}).items()}
     return kept | {"inputs": shapes, "findings": codes} | _bounds("interval_ms", run["interval_ms"])
+
+
+def _flat_metric(metric: Json) -> Json:
+    return {key: metric[key] for key in ("value", "unit", "better")} | _bounds("interval", metric["interval"])
 
 
 def _bounds(name: str, interval: Sequence[float] | None) -> Json:

@@ -6,9 +6,10 @@ from datetime import timedelta
 
 from sqlalchemy import insert, select
 
-from farm.analysis.summary import summarise
 from farm.results.judgement import Finding, Judgement, Placement
+from farm.results.metrics import TimedRepeat
 from farm.results.reading import Operator, Reading, RunError
+from farm.results.summary import summarise
 from farm.store.batches import end_run
 from farm.store.columns import utcnow
 from farm.store.progress import finish_run
@@ -134,7 +135,7 @@ def _measure(run, lab, chance, slower):
         findings=[FALLBACK] * fell_back,
     )
     run.repeats_done = len(readings)
-    finish_run(run, summarise(readings, 1), judgement)
+    finish_run(run, summarise([TimedRepeat(reading) for reading in readings]), judgement)
     operators = [Operator(name=f"conv{n}", type="Conv", provider="CPUExecutionProvider", ms=ms / 3) for n in range(3)]
     passes = [("timing", n, reading) for n, reading in enumerate(readings, 1)]
     common = {"run_id": run.id, "status": 0, "conditions": {"seconds": 1.5}, "stdout": "", "stderr": ""}

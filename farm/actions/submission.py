@@ -11,7 +11,8 @@ from farm.jobs.files import Upload, UploadedFiles
 from farm.jobs.spec import JobSpec, parse_job
 from farm.planning.plan import Plan, plan_job
 from farm.planning.privileges import needs_exec
-from farm.results.documents import BspRef, Job, Run, Token
+from farm.results.documents import Job, Run, Token
+from farm.results.run import BspRef
 from farm.store.baselines import baseline_specs
 from farm.store.boards import board_of, boards_named
 from farm.store.jobs import cancel_job, find_repeated, job_document, ran_nowhere, superseded_by

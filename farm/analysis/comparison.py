@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from farm.analysis import intervals
 from farm.analysis.cells import coordinates
 from farm.analysis.measured import History, Measured, batch_values, may_be_ranked, paired_ratios, share_a_batch
 from farm.analysis.operators import moved_operators, operator_changes
 from farm.analysis.outputs import Incomparable, Mismatch, Outputs, compare_outputs
 from farm.boards.bsp import differences
 from farm.common.formatting import figure
+from farm.results import intervals
 from farm.results.answer_documents import Pair, SuiteChange
 from farm.results.documents import Run
 from farm.results.reading import Operator

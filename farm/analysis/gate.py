@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from farm.analysis import intervals
 from farm.analysis.cells import Cell
-from farm.analysis.intervals import ALPHA, LEAST_BATCHES, Ratio
 from farm.analysis.measured import Figure, History, Measured, batch_values, may_be_ranked, paired_ratios, share_a_batch
 from farm.common.formatting import figure, percent
 from farm.jobs.questions import Gate
+from farm.results import intervals
 from farm.results.answer_documents import GateCell, GateCheck, GateOutcome
 from farm.results.documents import Run
+from farm.results.intervals import ALPHA, LEAST_BATCHES, Ratio
 
 TITLES = {"p50_ms": "median", "p90_ms": "p90", "first_ms": "first inference", "memory_mb": "memory"}
 OUTCOMES: dict[bool | None, GateOutcome] = {True: "pass", False: "regression", None: "inconclusive"}

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from farm.analysis.summary import SAMPLES_NEEDED, centre
 from farm.common.words import RANKED_VERDICTS
 from farm.results.documents import Run
+from farm.results.metrics import SAMPLES_NEEDED, centre
 from farm.results.reading import Reading
 
 Figure = Literal["p50_ms", "p90_ms", "first_ms", "memory_mb"]

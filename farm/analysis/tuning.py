@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from farm.analysis.intervals import unpaired_ratio
 from farm.jobs.questions import Tune
+from farm.results.intervals import unpaired_ratio
 
 FINALISTS = 6
 # Of the budget. The rest is kept for repeating the finalists.

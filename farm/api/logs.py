@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from farm.actions.run_archive import write_archive
 from farm.api.access import caller, controller, needs
 from farm.common.limits import LOG_BYTES
-from farm.results.documents import Job, RunList
+from farm.results.documents import Job, Run, RunList
 from farm.store.audit import audit
 from farm.store.imports import Import, add_import, known_board
 from farm.store.jobs import job_document
@@ -33,7 +33,7 @@ def allow_long_logs() -> None:
 @routes.output(RunList)
 def explain_logs(paste: Paste) -> RunList:
     """Read vendors' logs and judge them, storing nothing"""
-    return RunList(runs=[each.run for each in explain(paste, controller().catalogue)])
+    return RunList(runs=[Run.of(each.run) for each in explain(paste, controller().catalogue)])
 
 
 @routes.post("/imports")

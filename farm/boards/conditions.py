@@ -40,6 +40,11 @@ class Conditions(BaseModel):
     interrupts: dict[Unit, int] = {}
     kernel_messages: list[str] = []
 
+    @property
+    def samples_during(self) -> list[Sample]:
+        """The first and the last are taken outside the process, on a board that may be idling at its lowest clock."""
+        return self.samples[1:-1]
+
 
 def conditions_of(series: Mapping[str, Series], witnesses: Mapping[Unit, str]) -> Conditions:
     conditions = _of_sensors(series)

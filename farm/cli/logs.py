@@ -43,10 +43,11 @@ def explain(
             return report({"runs": [client.run(run)]}, as_json, show_explained)
     from farm.boards.catalogue import Catalogue
     from farm.common.schema import validate
+    from farm.results.documents import Run
     from farm.verdicts import explaining
 
     paste = validate(explaining.Paste, _paste(logs, unit, model, board_type))
-    runs = [each.run.model_dump(mode="json") for each in explaining.explain(paste, Catalogue(farm_home()))]
+    runs = [Run.of(each.run).model_dump(mode="json") for each in explaining.explain(paste, Catalogue(farm_home()))]
     return report({"runs": runs}, as_json, show_explained)
 
 

@@ -22,8 +22,10 @@ AgreementMeasure = Literal["cosine", "top1", "abs_error"]
 Health = Literal["healthy", "failing", "quarantined", "untrusted"]
 HostKeyPolicy = Literal["pinned", "per-boot"]
 Topic = Literal["job.finished", "regression", "board.sick"]
+Better = Literal["lower", "higher"]
 Check = Literal["passed", "failed", "not-run"]
 
+METRIC_NAME = r"[A-Za-z_][A-Za-z0-9_.@/-]{0,59}"
 DEFAULT_SITE = "default"
 OPEN_STATES = ("queued", "running")
 RANKED_VERDICTS = ("verified", "partial")

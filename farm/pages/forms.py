@@ -17,6 +17,7 @@ from farm.errors import BadInput
 from farm.jobs.spec import parse_job
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, page_of, respond, rows_table, runs_table
+from farm.results.documents import Run
 from farm.runtimes.logs.paste import TOOLS
 from farm.runtimes.registry import default_runtime, find_format, known_suffixes
 from farm.store import tokens
@@ -72,7 +73,7 @@ def explain_log() -> ResponseReturnValue:
         details = {name: request.form.get(name) or None for name in ("unit", "board_type")}
         try:
             paste = validate(Paste, {"logs": [{"name": "That", "text": request.form.get("log", "")}], **details})
-            runs = [each.run for each in explain(paste, catalogue)]
+            runs = [Run.of(each.run) for each in explain(paste, catalogue)]
         except BadInput as error:
             refusal = error
     types = [name for name, board_type in catalogue.types.items() if board_type.match]

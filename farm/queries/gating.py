@@ -6,13 +6,13 @@ from sqlalchemy.orm import Session
 
 from farm.analysis.cells import Cell, find_cells
 from farm.analysis.gate import Judge, overall
-from farm.analysis.intervals import detectable_change, looks
 from farm.analysis.measured import may_be_ranked, paired_ratios, share_a_batch
 from farm.common.words import OPEN_STATES
 from farm.errors import BadInput, Conflict
 from farm.jobs.questions import Gate
 from farm.jobs.spec import Measure
 from farm.results.answer_documents import Detectable, GateCell, GateResult, Noise
+from farm.results.intervals import detectable_change, looks
 from farm.store.jobs import get_job, job_document
 from farm.store.measured import RunFilter, history_in, measured, measured_runs
 from farm.store.runs import run_document

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from farm.boards.board import Inventory
 from farm.boards.catalogue import Catalogue
 from farm.jobs.run_spec import RunSpec
-from farm.results.documents import Numbers
 from farm.results.judgement import Judgement
+from farm.results.numbers import Numbers
 from farm.results.record import BoardState
 from farm.store.records import recorded_run
 from farm.store.tables import RunRow

@@ -5,13 +5,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from farm.analysis.measured import may_be_ranked
-from farm.analysis.summary import summarise
 from farm.analysis.tuning import Setting, Trial, best_and_ties, runtime_default
 from farm.errors import BadInput
 from farm.jobs.questions import Tune
 from farm.results.answer_documents import Tuning, TuningResult
 from farm.results.documents import Run
+from farm.results.metrics import TimedRepeat
 from farm.results.reading import Reading
+from farm.results.summary import summarise
 from farm.store.jobs import get_job, job_document
 from farm.store.measured import timed_readings, timed_repeats
 from farm.store.runs import run_document
@@ -71,14 +72,16 @@ def _trials(session: Session, runs: dict[int, Run]) -> dict[int, Trial]:
 def _trial(run: Run, readings: list[Reading], seconds: float) -> Trial:
     batch_size = run.backend.batch_size or 1
     # A run that is done has the summary of these same readings.
-    numbers = run if run.state == "done" else summarise(readings, batch_size)
+    numbers = run if run.state == "done" else summarise([TimedRepeat(r, batch_size=batch_size) for r in readings])
     return Trial(
         throughputs=[reading.inferences_per_s * batch_size for reading in readings if reading.inferences_per_s],
         # With too few samples for a p99, the slowest stands in, which errs on the safe side.
         p99_ms=numbers.latency_ms.p99 or numbers.latency_ms.max,
-        memory_mb=numbers.peak_memory_mb,
+        memory_mb=numbers.value_of("memory"),
         seconds=seconds,
-        failed=bool(run.error) or numbers.throughput_per_s is None or (run.state == "done" and not may_be_ranked(run)),
+        failed=bool(run.error)
+        or numbers.value_of("throughput") is None
+        or (run.state == "done" and not may_be_ranked(run)),
     )
 
 

@@ -7,112 +7,50 @@ from farm.boards.conditions import Conditions
 from farm.boards.series import Series
 from farm.common.value import Value
 from farm.common.words import (
-    Concurrency,
     HostKeyPolicy,
     JobState,
-    Precision,
     Purpose,
-    Role,
-    RunState,
     Scope,
     Unit,
 )
-from farm.jobs.run_spec import Feed
 from farm.results.judgement import Finding, Judgement
-from farm.results.reading import Operator, Reading, RunError
+from farm.results.numbers import Interval, Numbers
+from farm.results.reading import Operator, Reading
 from farm.results.record import BoardState
+from farm.results.run import BspRef, RunHeading, RunResult
 
 
-class Latency(Value):
-    mean: float | None = None
-    min: float | None = None
-    max: float | None = None
-    p50: float | None = None
-    p90: float | None = None
-    p99: float | None = None
-
-
-class RunConditions(Value):
-    max_temperature_c: float | None = None
-    min_clock_mhz: float | None = None
-    max_clock_mhz: float | None = None
-    mean_power_w: float | None = None
-    governor: str | None = None
-    # Cores that other processes kept busy.
-    other_load: float | None = None
-    # From the start of the repeat that throttled soonest.
-    time_to_throttle_s: float | None = None
-
-
-class Numbers(Value):
-    """A run's repeats, summarised."""
-
-    repeats: int = 0
-    samples: int | None = None
+class Run(Judgement, Numbers, RunHeading):
+    # Whether its figures may stand beside those of others.
+    ranked: bool = False
+    # Each of these repeats a metric under the name that it had before there were metrics.
+    typical_ms: float | None = None
+    interval_ms: Interval | None = None
     init_ms: float | None = None
     first_ms: float | None = None
     throughput_per_s: float | None = None
     peak_memory_mb: float | None = None
-    latency_ms: Latency = Latency()
-    # The geometric mean of the repeats' medians, and its 95% interval.
-    typical_ms: float | None = None
-    interval_ms: tuple[float, float] | None = None
-    phases_ms: dict[str, Latency] = {}
-    # Per inference.
-    ddr_mb: float | None = None
-    # Of a paced run: frames that were late or dropped.
     missed_deadlines: int | None = None
-    # Within a repeat: the change from the first tenth of its samples to the last.
-    drift: float | None = None
-    conditions: RunConditions = RunConditions()
 
-
-class BspRef(Value):
-    label: str
-    fingerprint: str | None
-
-
-class ModelRef(Value):
-    name: str | None = None
-    sha256: str | None = None
-    precision: Precision | None = None
-
-
-class BackendRef(Value):
-    name: str | None = None
-    runtime: str | None = None
-    version: str | None = None
-    harness: str | None = None
-    unit: Unit | None = None
-    provider: str | None = None
-    threads: int | None = None
-    instances: int = 1
-    concurrency: Concurrency = "processes"
-    batch_size: int | None = None
-
-
-class RunHeading(Value):
-    id: int | None = None
-    job: int | None = None
-    batch: int | None = None
-    state: RunState
-    role: Role = "asked"
-    # The vendor's tool, if the run was read from its log rather than measured by the farm.
-    imported_from: str | None = None
-    error: RunError | None = None
-    # Why it was skipped or cancelled.
-    reason: str | None = None
-    case: str | None = None
-    board: str | None = None
-    bsp: BspRef | None = None
-    model: ModelRef = ModelRef()
-    backend: BackendRef = BackendRef()
-    inputs: list[Feed] = []
-    finished_at: datetime | None = None
-
-
-class Run(Judgement, Numbers, RunHeading):
-    pass
+    @classmethod
+    def of(cls, run: RunResult) -> "Run":
+        numbers = run.numbers
+        latency, missed = numbers.metrics.get("latency"), numbers.value_of("missed_deadlines")
+        return cls.model_validate(
+            {
+                **vars(run),
+                **vars(numbers),
+                **vars(run.judgement),
+                "ranked": run.may_be_ranked(),
+                "typical_ms": numbers.latency,
+                "interval_ms": latency.interval if latency else None,
+                "init_ms": numbers.value_of("init"),
+                "first_ms": numbers.value_of("first"),
+                "throughput_per_s": numbers.value_of("throughput"),
+                "peak_memory_mb": numbers.value_of("memory"),
+                "missed_deadlines": missed,
+            }
+        )
 
 
 class Repeat(Value):

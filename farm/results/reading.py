@@ -5,14 +5,16 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from farm.common.limits import SAMPLES_PER_REPEAT
-from farm.common.words import Fault, Offload
+from farm.common.words import METRIC_NAME, Better, Fault, Offload
 
 MAX_OPERATORS = 20_000
+MAX_METRICS = 100
 # What a pass for the outputs leaves in its folder.
 OUTPUTS_FILE = "outputs.npz"
 Amount = Annotated[float, Field(ge=0, le=1e12)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Milliseconds = Annotated[float, Field(gt=0, le=1e12)]
+MetricName = Annotated[str, Field(pattern=rf"^{METRIC_NAME}$")]
 Word = Annotated[str, BeforeValidator(lambda text: text[:300] if isinstance(text, str) else text)]
 
 
@@ -38,6 +40,14 @@ class ToolSummary(Part):
     p50: Amount | None = None
     p90: Amount | None = None
     p99: Amount | None = None
+
+
+class ReportedMetric(Part):
+    """A figure that the measured program itself gave for one repeat."""
+
+    value: Annotated[float, Field(ge=-1e18, le=1e18)]
+    unit: Annotated[str, Field(min_length=1, max_length=30)]
+    better: Better
 
 
 class Operator(Part):
@@ -86,6 +96,7 @@ class Reading(Part):
     # The parts of each steady sample, by name: TIDL's copy and graph, or a pipeline's stages.
     phases_ms: dict[Word, list[Amount]] = Field({}, max_length=32)
     ddr_mb: Amount | None = None
+    metrics: dict[MetricName, ReportedMetric] = Field({}, max_length=MAX_METRICS)
     inferences_per_s: Amount | None = None
     peak_memory_mb: Amount | None = None
     # Cores that one process kept busy during the steady phase.

@@ -1,18 +1,24 @@
-"""The `command` harness: the user's own program, which prints its samples. docs/harnesses.md has the format."""
+"""The `command` harness: the user's own program, which prints samples or metrics. docs/harnesses.md has the format."""
 
 import re
+import statistics
 from collections import defaultdict
 
 from farm.common.limits import KEPT_LOG_BYTES
+from farm.common.words import METRIC_NAME
 from farm.errors import CannotRun
 from farm.jobs.run_spec import TOOL_FILE
-from farm.results.reading import Reading
+from farm.results.metrics import METRICS
+from farm.results.reading import Reading, ReportedMetric
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup
 from farm.runtimes.logs.text import NUMBER, Log
 
 KINDS = ("init", "first", "warmup", "sample")
 PHASE = re.compile(rf"(?:([\w.-]{{1,60}})=)?({NUMBER})")
+LINE = r"^inferfarm +(\S*) *(.*)"
+METRIC = re.compile(rf"({METRIC_NAME}) +([-+]?{NUMBER}) +(\S{{1,30}}) +(lower|higher) *")
+METRIC_FORM = "inferfarm metric NAME VALUE UNIT lower|higher"
 TOTAL = "total"
 SAMPLES_FILE = "samples.txt"
 
@@ -50,17 +56,19 @@ class CommandHarness(Harness):
         if not written and len(output.stdout.encode()) >= KEPT_LOG_BYTES:
             raise ValueError(f"it printed more than is kept of stdout. Write the samples to {SAMPLES_FILE} instead")
         lines: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
-        for line in Log.from_text(written or output.stdout).all(r"^inferfarm +(\S*) *(.*)"):
-            lines[line[1]].append(_phases(line))
-        samples = lines["sample"]
-        if not samples:
-            raise ValueError("it printed no line of the form `inferfarm sample MS`")
+        for line in Log.from_text(written or output.stdout).all(LINE):
+            if line[1] != "metric":
+                lines[line[1]].append(_phases(line))
+        samples, metrics = lines["sample"], _metrics(Log.from_text(f"{output.stdout}\n{written}"))
+        if not (samples or metrics):
+            raise ValueError(f"it printed no line of the form `inferfarm sample MS` or `{METRIC_FORM}`")
         names = dict.fromkeys(name for sample in samples for name in sample if name != TOTAL)
         return Reading(
             init_ms=lines["init"][0][TOTAL] if lines["init"] else None,
             first_ms=lines["first"][0][TOTAL] if lines["first"] else None,
             warmup_ms=[line[TOTAL] for line in lines["warmup"]],
             samples_ms=[sample[TOTAL] for sample in samples],
+            metrics=metrics,
             phases_ms={name: [sample[name] for sample in samples if name in sample] for name in list(names)[:33]},
         )
 
@@ -71,3 +79,24 @@ def _phases(line: re.Match[str]) -> dict[str, float]:
     if line[1] not in KINDS or len(phases) != len(words) or TOTAL not in phases:
         raise ValueError(f"{line[0][:200]!r} is not `inferfarm {'|'.join(KINDS)} MS [PHASE=MS ...]`")
     return phases
+
+
+def _metrics(log: Log) -> dict[str, ReportedMetric]:
+    """A metric that is printed several times in one repeat counts as the median of its values."""
+    values: defaultdict[str, list[float]] = defaultdict(list)
+    forms: dict[str, tuple[str, str]] = {}
+    for line in log.all(LINE):
+        if line[1] != "metric":
+            continue
+        found = METRIC.fullmatch(line[2])
+        if found is None:
+            raise ValueError(f"{line[0][:200]!r} is not `{METRIC_FORM}`")
+        name, value, unit, better = found.groups()
+        known = (METRICS[name].unit, METRICS[name].better) if name in METRICS else (unit, better)
+        if forms.setdefault(name, known) != (unit, better):
+            raise ValueError(f"the metric {name} is `{' '.join(forms[name])}`. Report it so, or under another name")
+        values[name].append(float(value))
+    return {
+        name: ReportedMetric(value=statistics.median(values[name]), unit=unit, better=better)
+        for name, (unit, better) in forms.items()
+    }

@@ -9,7 +9,8 @@ from farm.boards.bsp import Bsp, differences
 from farm.boards.catalogue import Catalogue
 from farm.boards.enrolment import Contact, Enrolment, Probe
 from farm.errors import Conflict, NotFound, suggest
-from farm.results.documents import BoardDocument, BspChange, BspRef
+from farm.results.documents import BoardDocument, BspChange
+from farm.results.run import BspRef
 from farm.store.board_log import log_board
 from farm.store.columns import utcnow
 from farm.store.database import locked, upsert

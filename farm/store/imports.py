@@ -9,8 +9,7 @@ from farm.boards.catalogue import GENERIC
 from farm.common.digests import value_digest
 from farm.common.schema import BoardName, Labels, Name
 from farm.common.words import DEFAULT_SITE
-from farm.results.documents import Numbers, Token
-from farm.results.judgement import Judgement
+from farm.results.documents import Token
 from farm.results.record import Participant, Record
 from farm.store.batches import settle_job
 from farm.store.boards import NOT_ENROLLED
@@ -73,10 +72,10 @@ def _add_run(session: Session, explained: Explained, job: JobRow, board: BoardRo
         backend_name=logged.tool,
         heading=run.model_dump(include={"model", "backend", "imported_from"}),
         error=run.error.model_dump() if run.error else None,
-        repeats_done=run.repeats,
-        repeats_wanted=run.repeats,
-        numbers=run.model_dump(include=set(Numbers.model_fields)),
-        judgement=run.model_dump(include=set(Judgement.model_fields)),
+        repeats_done=run.numbers.repeats,
+        repeats_wanted=run.numbers.repeats,
+        numbers=run.numbers.model_dump(),
+        judgement=run.judgement.model_dump(),
         verdict=run.verdict,
         finished_at=utcnow(),
     )

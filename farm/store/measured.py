@@ -101,7 +101,9 @@ def summarised_history(session: Session, run_ids: Collection[int]) -> History:
         # PostgreSQL stores JSON that holds an escaped NUL, but refuses to look into it.
         numbers = cast(func.replace(cast(found.c.numbers, Text), r"\u0000", r"\ufffd"), JSON)
         query = query.join(found, true())
-    query = query.add_columns(found.c.batch_id, found.c.job_id, found.c.verdict, numbers["typical_ms"].as_float())
+    query = query.add_columns(
+        found.c.batch_id, found.c.job_id, found.c.verdict, numbers["metrics", "latency", "value"].as_float()
+    )
     rows = session.connection().execute(query.where(own.id.in_(run_ids)).order_by(found.c.id.desc())).all()
     histories = defaultdict(list)
     for run_id, batch_id, job_id, verdict, typical_ms in rows:

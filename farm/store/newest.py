@@ -7,7 +7,8 @@ from sqlalchemy import case, event
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from farm.common.words import RANKED_VERDICTS, Json
+from farm.common.words import Json
+from farm.results.run import is_ranked
 from farm.store.tables import NewestRow, RunRow
 
 BLANK = {"model_name": "", "backend_name": "", "case": "", "board_id": 0, "bsp_id": 0}
@@ -47,8 +48,7 @@ def _levels(run: RunRow) -> tuple[str, ...]:
 
 
 def _doubted(run: RunRow) -> bool:
-    ranked = run.state == "done" and run.verdict in RANKED_VERDICTS and (run.numbers or {}).get("typical_ms")
-    return not ranked and run.role == "asked" and not run.heading.get("imported_from")
+    return not is_ranked(run.state, run.verdict) and run.role == "asked" and not run.heading.get("imported_from")
 
 
 def _upsert(insert: sqlite.Insert | postgresql.Insert) -> sqlite.Insert | postgresql.Insert:

@@ -6,8 +6,8 @@ from sqlalchemy.orm import lazyload
 from farm.boards.board_type import Route
 from farm.common.words import Json
 from farm.errors import HostKeyChanged, LabError
-from farm.results.documents import Numbers
 from farm.results.judgement import Judgement
+from farm.results.numbers import Numbers
 from farm.results.reading import RunError
 from farm.results.record import Record
 from farm.store.batches import close_batch, end_run, enqueue, fail_batch, open_runs

@@ -5,7 +5,8 @@ from sqlalchemy.orm import Session
 from farm.common.words import Json
 from farm.errors import NotFound
 from farm.planning.sweep import PlannedRun
-from farm.results.documents import BackendRef, ModelRef, Run
+from farm.results.documents import Run
+from farm.results.run import BackendRef, ModelRef, RunResult
 from farm.store import newest  # noqa: F401 (importing it registers its hooks)
 from farm.store.boards import bsp_ref
 from farm.store.tables import RunRow
@@ -20,9 +21,9 @@ def heading_of(run: PlannedRun) -> Json:
     return {"model": model.model_dump(), "backend": backend.model_dump(), "inputs": inputs}
 
 
-def run_document(row: RunRow) -> Run:
+def run_result(row: RunRow) -> RunResult:
     found = {"version": row.version, "provider": row.route and row.route["provider"]}
-    return Run.model_validate(
+    return RunResult.model_validate(
         {
             **row.heading,
             **{name: getattr(row, name) for name in ("id", "role", "case", "state", "error", "reason", "finished_at")},
@@ -31,11 +32,14 @@ def run_document(row: RunRow) -> Run:
             "batch": row.batch_id,
             "board": row.board.name if row.board else None,
             "bsp": bsp_ref(row.bsp) if row.bsp else None,
-            **(row.numbers or {}),
-            **(row.judgement or {}),
-            "repeats": row.repeats_done,
+            "numbers": (row.numbers or {}) | {"repeats": row.repeats_done},
+            "judgement": row.judgement or {},
         }
     )
+
+
+def run_document(row: RunRow) -> Run:
+    return Run.of(run_result(row))
 
 
 def get_run(session: Session, run_id: int) -> RunRow:

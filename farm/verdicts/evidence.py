@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from farm.analysis.outputs import Outputs
-from farm.analysis.summary import summarise
 from farm.boards.conditions import Conditions
 from farm.jobs.spec import Verify
-from farm.results.documents import Numbers
+from farm.results.metrics import TimedRepeat
+from farm.results.numbers import Numbers
 from farm.results.reading import Delegation, Operator, Reading, RunError
+from farm.results.summary import summarise
 from farm.runtimes.logs.text import Log
 from farm.verdicts.subject import Subject
 
@@ -28,10 +29,16 @@ class Evidence:
     reference: Outputs | None = None
     # Why the pass for either of those gave nothing.
     missing_outputs: str | None = None
+    model_bytes: int | None = None
 
     @cached_property
     def numbers(self) -> Numbers:
-        return Numbers() if self.error else summarise(self.readings, self.subject.batch_size, self.conditions)
+        if self.error:
+            return Numbers()
+        # A log tells nothing of the board's state.
+        conditions = self.conditions or [Conditions()] * len(self.readings)
+        repeats = zip(self.readings, conditions, strict=False)
+        return summarise([TimedRepeat(*repeat, self.subject.batch_size, self.model_bytes) for repeat in repeats])
 
     @property
     def accounts(self) -> list[Reading]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -12,7 +13,7 @@ from farm.common.schema import AnyCase, Name, Section
 from farm.common.words import Unit
 from farm.errors import TooLarge
 from farm.models.info import ModelInfo
-from farm.results.documents import BackendRef, ModelRef, Run
+from farm.results.run import BackendRef, ModelRef, RunResult
 from farm.runtimes.logs.paste import read_log
 from farm.runtimes.logs.tool import LoggedRun
 from farm.verdicts.evidence import Evidence
@@ -51,7 +52,7 @@ class Paste(Section):
 
 @dataclass(frozen=True)
 class Explained:
-    run: Run
+    run: RunResult
     logged: LoggedRun
 
 
@@ -67,7 +68,7 @@ def explain(paste: Paste, catalogue: Catalogue) -> list[Explained]:
     units = [run.unit if mixed and run.unit == "cpu" else paste.unit or run.unit for run in logged]
     evidence = [_evidence(run, unit, paste, board_type) for run, unit in zip(logged, units, strict=True)]
     return [
-        Explained(Run.model_validate(_heading(run, facts.subject, paste) | dict(facts.numbers) | dict(judgement)), run)
+        Explained(RunResult(**_heading(run, facts.subject, paste), numbers=facts.numbers, judgement=judgement), run)
         for run, facts, judgement in zip(logged, evidence, judge(evidence), strict=True)
     ]
 
@@ -96,7 +97,7 @@ def _evidence(run: LoggedRun, unit: Unit | None, paste: Paste, board_type: Board
     return Evidence(subject, readings=[run.reading], log=run.log, error=run.reading.error)
 
 
-def _heading(run: LoggedRun, subject: Subject, paste: Paste) -> dict[str, object]:
+def _heading(run: LoggedRun, subject: Subject, paste: Paste) -> dict[str, Any]:
     model = ModelRef(name=run.model)
     if paste.model:
         model = ModelRef(name=paste.model.name, sha256=paste.model.sha256, precision=paste.model.info.precision)

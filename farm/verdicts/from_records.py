@@ -26,6 +26,7 @@ def evidence_of(run: RecordedRun, board: Board) -> Evidence:
         conditions=[conditions for part, conditions in parts if part.purpose == "timing"],
         log=Log.from_text("\n".join(logs)[:MAX_LOG_CHARACTERS]),
         error=run.error,
+        model_bytes=run.spec.model.graph.size,
         profile=profile if profile and not profile.error else None,
         idle=next((conditions for part, conditions in parts if part.purpose == "idle"), None),
         verify=run.spec.verify,

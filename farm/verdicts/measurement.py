@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from farm.analysis.summary import centre
 from farm.common.formatting import figure, plural
 from farm.results.judgement import Finding
+from farm.results.metrics import centre
 from farm.results.reading import Reading
 from farm.verdicts.evidence import Evidence
 

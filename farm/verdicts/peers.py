@@ -33,11 +33,11 @@ class Peers:
                 continue
             if subject.unit == "cpu" and location.verdict == "verified":
                 on_cpu.append(run)
-            elif subject.unit and subject.unit != "cpu" and run.numbers.typical_ms:
-                self._times[subject.unit, location.placement.observed].append(run.numbers.typical_ms)
+            elif subject.unit and subject.unit != "cpu" and run.numbers.latency:
+                self._times[subject.unit, location.placement.observed].append(run.numbers.latency)
         for times in self._times.values():
             times.sort()
-        self._control = min(on_cpu, key=lambda run: run.numbers.typical_ms or float("inf"), default=None)
+        self._control = min(on_cpu, key=lambda run: run.numbers.latency or float("inf"), default=None)
 
     def control_of(self, evidence: Evidence) -> Evidence | None:
         """The fastest run that is known to have been on the CPU."""
@@ -51,11 +51,11 @@ class Peers:
 
 
 def against_peers(evidence: Evidence, location: Location, peers: Peers) -> Iterator[Finding]:
-    own, unit = evidence.numbers.typical_ms, evidence.subject.unit
+    own, unit = evidence.numbers.latency, evidence.subject.unit
     if own is None or unit in ("cpu", None) or evidence.subject.instances > 1 or location.verdict == "emulated":
         return
     control = peers.control_of(evidence)
-    if location.placement.observed != "cpu" and control and (cpu := control.numbers.typical_ms) and own > SLOWER * cpu:
+    if location.placement.observed != "cpu" and control and (cpu := control.numbers.latency) and own > SLOWER * cpu:
         yield Finding(
             code="slower-than-cpu",
             message=f"It takes {figure(own)} ms, and {figure(cpu)} ms on the board's CPU: {own / cpu:.1f}x as long.",

@@ -1,5 +1,6 @@
 """Logs written here in each tool's format."""
 
+from farm.results.documents import Run
 from farm.verdicts.explaining import Paste, explain
 from tests.lab.planning import CATALOGUE
 
@@ -68,4 +69,4 @@ LOGS = {"tflite": TFLITE, "perf_test": NPU, "ncnn": NCNN, "tidl": TIDL, "label_i
 
 def runs(*texts, **details):
     paste = Paste(logs=[{"text": text} for text in texts], **details)
-    return [each.run.model_dump(mode="json") for each in explain(paste, CATALOGUE)]
+    return [Run.of(each.run).model_dump(mode="json") for each in explain(paste, CATALOGUE)]

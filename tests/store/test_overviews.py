@@ -14,12 +14,13 @@ from farm.actions.controller import open_controller
 from farm.analysis.cells import coordinates
 from farm.analysis.measured import Measured, batch_values, may_be_ranked
 from farm.analysis.side_by_side import newest_in_each_place
-from farm.analysis.summary import summarise
 from farm.common.settings import Settings
 from farm.pages import comparing as comparing_pages
 from farm.queries import comparing
 from farm.results.judgement import Judgement
+from farm.results.metrics import TimedRepeat
 from farm.results.reading import Reading, RunError
+from farm.results.summary import summarise
 from farm.service.app import create_app
 from farm.store import overviews
 from farm.store.batches import end_run
@@ -81,7 +82,7 @@ def end(session, run, how="verified", ms=10):
         stored = {"reading": reading.model_dump(), "conditions": {}, "stdout": "", "stderr": ""}
         session.add(RepeatRow(run_id=run.id, number=number, **stored))
     run.repeats_done = len(readings)
-    finish_run(run, summarise(readings, 1), Judgement(verdict=how))
+    finish_run(run, summarise([TimedRepeat(reading) for reading in readings]), Judgement(verdict=how))
 
 
 @pytest.fixture

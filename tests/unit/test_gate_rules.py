@@ -8,11 +8,11 @@ from scipy import stats
 
 from farm.analysis.cells import find_cells
 from farm.analysis.gate import Judge, overall
-from farm.analysis.intervals import looks, mean_ratio, sequential_ratio, unpaired_ratio
 from farm.cli.gate_reports import junit_xml, markdown_summary
 from farm.common.schema import validate
 from farm.errors import BadInput
 from farm.jobs.questions import Gate
+from farm.results.intervals import looks, mean_ratio, sequential_ratio, unpaired_ratio
 from tests.lab.runs import measured
 
 MODELS = {"baseline": {"model": "old"}, "candidate": {"model": "new"}}

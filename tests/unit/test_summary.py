@@ -4,16 +4,22 @@ from scipy import stats
 
 from agent.timing import inferences_per_second
 from farm.analysis.side_by_side import side_by_side
-from farm.analysis.summary import summarise
 from farm.results.documents import Run
+from farm.results.metrics import TimedRepeat
 from farm.results.reading import Reading
+from farm.results.summary import summarise
 
 
 def test_warm_up_is_not_in_the_latency():
     reading = Reading(samples_ms=[1, 2, 6], warmup_ms=[500], first_ms=900, inferences_per_s=100)
-    numbers = summarise([reading], batch_size=4)
+    numbers = summarise([TimedRepeat(reading, batch_size=4)])
     assert numbers.latency_ms.model_dump() == {"mean": 3, "min": 1, "max": 6, "p50": 2, "p90": None, "p99": None}
-    assert (numbers.first_ms, numbers.throughput_per_s, numbers.init_ms, numbers.interval_ms) == (900, 400, None, None)
+    assert {name: metric.value for name, metric in numbers.metrics.items()} == {
+        "latency": 2,
+        "first": 900,
+        "throughput": 400,
+    }
+    assert numbers.metrics["latency"].interval is None
 
 
 def test_the_interval_counts_repeats_not_samples():
@@ -21,8 +27,8 @@ def test_the_interval_counts_repeats_not_samples():
     logs = np.log(medians)
     expected = np.exp(stats.t.interval(0.95, 2, logs.mean(), stats.sem(logs)))
     for samples in (1, 1000):
-        numbers = summarise([Reading(samples_ms=[median] * samples) for median in medians], 1)
-        assert numbers.interval_ms == pytest.approx(expected)
+        numbers = summarise([TimedRepeat(Reading(samples_ms=[median] * samples)) for median in medians])
+        assert numbers.metrics["latency"].interval == pytest.approx(expected)
 
 
 def test_throughput_counts_only_the_window_in_which_all_instances_ran():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 import numpy as np
 from scipy.special import stdtrit
@@ -75,3 +76,27 @@ def detectable_change(ratios: Sequence[float], repeats: int, look_count: int) ->
 def _around(centre: float, error: float, freedom: float, alpha: float) -> Ratio:
     margin = min(LARGEST_LOG, stdtrit(freedom, 1 - alpha) * error)
     return Ratio(math.exp(centre), math.exp(centre - margin), math.exp(centre + margin))
+
+
+def mean_interval(values: Sequence[float], alpha: float = ALPHA) -> tuple[float, float] | None:
+    """A t interval for their plain mean, for values that have no logs. On differences, it is the paired t."""
+    if len(values) < 2:
+        return None
+    return _bounds(np.mean(values), np.std(values, ddof=1) / math.sqrt(len(values)), len(values) - 1, alpha)
+
+
+def unpaired_difference(
+    baseline: Sequence[float], candidate: Sequence[float], alpha: float = ALPHA
+) -> tuple[float, float] | None:
+    """Welch's interval, with one value per batch. Repeats within a batch share its drift, and cannot stand in."""
+    if min(len(baseline), len(candidate)) < LEAST_BATCHES:
+        return None
+    parts = [(np.var(side, ddof=1) / len(side), len(side) - 1) for side in (baseline, candidate)]
+    variance = sum(part for part, _ in parts)
+    freedom = variance**2 / sum(part**2 / count for part, count in parts) if variance > 1e-24 else 1
+    return _bounds(np.mean(candidate) - np.mean(baseline), math.sqrt(variance), freedom, alpha)
+
+
+def _bounds(centre: SupportsFloat, error: SupportsFloat, freedom: SupportsFloat, alpha: float) -> tuple[float, float]:
+    margin = float(stdtrit(float(freedom), 1 - alpha)) * float(error)
+    return float(centre) - margin, float(centre) + margin

@@ -4,55 +4,42 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from farm.analysis.intervals import mean_ratio
 from farm.boards.conditions import Conditions
-from farm.results.documents import Latency, Numbers, RunConditions
-from farm.results.reading import Reading, ToolSummary
+from farm.results.metrics import SAMPLES_NEEDED, TimedRepeat, definitions_for, percentile, run_metric
+from farm.results.numbers import Latency, Metric, Numbers, RunConditions
+from farm.results.reading import ToolSummary
 
-# A percentile needs a sample beyond it, or it is only the maximum under another name.
-SAMPLES_NEEDED = {50: 1, 90: 10, 99: 100}
 # CPU time is counted in ticks of 10 ms, which say nothing about a shorter span than this.
 SHORTEST_SPAN_SECONDS = 0.5
 
 
-def summarise(readings: Sequence[Reading], batch_size: int, conditions: Sequence[Conditions] = ()) -> Numbers:
-    readings = [reading for reading in readings if reading.measured]
-    if not readings:
+def summarise(repeats: Sequence[TimedRepeat]) -> Numbers:
+    repeats = [repeat for repeat in repeats if repeat.reading.measured or repeat.reading.metrics]
+    if not repeats:
         return Numbers()
-    rate = _median(reading.inferences_per_s for reading in readings)
-    centres = [centre(reading) for reading in readings]
-    interval = mean_ratio(centres)
+    readings = [repeat.reading for repeat in repeats]
+    metrics = {definition.name: run_metric(definition, repeats) for definition in definitions_for(repeats)}
     counts = [len(reading.samples_ms) or (reading.summary and reading.summary.count) or None for reading in readings]
     phases = dict.fromkeys(name for reading in readings for name, values in reading.phases_ms.items() if values)
-    missed = [reading.missed_deadlines for reading in readings if reading.missed_deadlines is not None]
     summaries = [reading.summary for reading in readings if reading.summary]
     return Numbers(
         repeats=len(readings),
         samples=None if None in counts else sum(filter(None, counts)),
-        init_ms=_median(reading.init_ms for reading in readings),
-        first_ms=_median(reading.first_ms for reading in readings),
-        throughput_per_s=rate and rate * batch_size,
-        peak_memory_mb=_largest(reading.peak_memory_mb for reading in readings),
+        metrics={name: metric for name, metric in metrics.items() if metric},
         latency_ms=_of_summaries(summaries) if summaries else _of_samples(r.samples_ms for r in readings),
-        typical_ms=np.exp(np.log(centres).mean()),
-        interval_ms=(interval.low, interval.high) if interval else None,
         phases_ms={name: _of_samples(reading.phases_ms.get(name, []) for reading in readings) for name in phases},
         ddr_mb=_median(reading.ddr_mb for reading in readings),
-        missed_deadlines=sum(missed) if missed else None,
         drift=_median(_drift(reading.samples_ms) for reading in readings if len(reading.affinity) < 2),
-        conditions=_conditions(conditions),
+        conditions=_conditions([repeat.conditions for repeat in repeats], metrics["power"]),
     )
 
 
-def centre(reading: Reading) -> float:
-    """A repeat as one number: its median, or its mean where the tool gives no samples."""
-    return reading.summary.mean if reading.summary else float(np.median(reading.samples_ms))
-
-
 def _of_samples(repeats: Iterable[list[float]]) -> Latency:
-    samples = np.concatenate(list(repeats))
-    percentiles = {f"p{p}": np.percentile(samples, p) for p, least in SAMPLES_NEEDED.items() if len(samples) >= least}
-    return Latency(mean=samples.mean(), min=samples.min(), max=samples.max(), **percentiles)
+    samples = [ms for repeat in repeats for ms in repeat]
+    if not samples:
+        return Latency()
+    percentiles = {f"p{rank}": percentile(samples, rank) for rank in SAMPLES_NEEDED}
+    return Latency(mean=np.mean(samples), min=min(samples), max=max(samples), **percentiles)
 
 
 def _of_summaries(summaries: Sequence[ToolSummary]) -> Latency:
@@ -67,19 +54,17 @@ def _of_summaries(summaries: Sequence[ToolSummary]) -> Latency:
     )
 
 
-def _conditions(repeats: Sequence[Conditions]) -> RunConditions:
+def _conditions(repeats: Sequence[Conditions], power: Metric | None) -> RunConditions:
     samples = [sample for repeat in repeats for sample in repeat.samples]
-    # The first and the last sample are taken outside the process, on a board that may be idling at its lowest clock.
-    during = [sample for repeat in repeats for sample in repeat.samples[1:-1]]
+    during = [sample for repeat in repeats for sample in repeat.samples_during]
     clocks = [sample.clock_mhz for sample in during or samples if sample.clock_mhz is not None]
-    powers = [sample.power_w for sample in during if sample.power_w is not None]
     loads = [(r.other_cpu_seconds, r.seconds) for r in repeats if r.other_cpu_seconds is not None and r.seconds]
     seconds = sum(span for _, span in loads)
     return RunConditions(
         max_temperature_c=_largest(sample.temperature_c for sample in samples),
         min_clock_mhz=min(clocks, default=None),
         max_clock_mhz=max(clocks, default=None),
-        mean_power_w=np.mean(powers) if powers else None,
+        mean_power_w=power.value if power else None,
         governor=", ".join(sorted({repeat.governor for repeat in repeats if repeat.governor})) or None,
         time_to_throttle_s=min((r.throttled_after_s for r in repeats if r.throttled_after_s is not None), default=None),
         other_load=sum(used for used, _ in loads) / seconds if seconds >= SHORTEST_SPAN_SECONDS else None,

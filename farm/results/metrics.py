@@ -1,0 +1,166 @@
+"""The table of metrics, and the one function that gives a run's figure. A new metric is one more row."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from farm.boards.conditions import Conditions
+from farm.common.limits import MIB
+from farm.common.words import Better
+from farm.results.intervals import ALPHA, mean_interval, mean_ratio
+from farm.results.numbers import Interval, Metric
+from farm.results.reading import Reading
+
+# A percentile needs a sample beyond it, or it is only the maximum under another name.
+SAMPLES_NEEDED = {50: 1, 90: 10, 99: 100}
+
+
+@dataclass(frozen=True)
+class TimedRepeat:
+    reading: Reading
+    conditions: Conditions = field(default_factory=Conditions)
+    batch_size: int = 1
+    model_bytes: int | None = None
+
+
+def typical(values: Sequence[float]) -> float:
+    """The geometric mean, since noise in timing multiplies. Values that have no logs get the plain mean."""
+    if len(set(values)) == 1:
+        return float(values[0])
+    return statistics.geometric_mean(values) if min(values) > 0 else statistics.fmean(values)
+
+
+@dataclass(frozen=True)
+class MetricDefinition:
+    name: str
+    title: str
+    unit: str
+    better: Better
+    # None: only a program can report it.
+    measure: Callable[[TimedRepeat], float | None] | None = None
+    combine: Callable[[Sequence[float]], float] = typical
+    # Gives the run's figure from the samples of all repeats together, where that is sounder than combining.
+    pool: Callable[[Sequence[TimedRepeat]], float | None] | None = None
+    # An estimate has an interval from its repeats. A count is their total, and an exact figure does not vary.
+    kind: Literal["estimate", "count", "exact"] = "estimate"
+    # Whether better means faster.
+    is_speed: bool = False
+
+    def of_repeat(self, repeat: TimedRepeat) -> float | None:
+        measured = self.measure(repeat) if self.measure else None
+        reported = repeat.reading.metrics.get(self.name)
+        if measured is None and reported and (reported.unit, reported.better) == (self.unit, self.better):
+            return reported.value
+        return measured
+
+    def interval(self, figure: float, values: Sequence[float], alpha: float = ALPHA) -> Interval | None:
+        """Of a figure that rests on these values. It is widened to hold a figure that is not their mean."""
+        if self.kind != "estimate":
+            return (figure, figure) if self.kind == "exact" else None
+        if values and min(values) > 0:
+            ratio = mean_ratio(values, alpha)
+            return holding(figure, (ratio.low, ratio.high)) if ratio else None
+        bounds = mean_interval(values, alpha)
+        return holding(figure, bounds) if bounds else None
+
+    def metric(self, figure: float, values: Sequence[float]) -> Metric:
+        return Metric(value=figure, unit=self.unit, better=self.better, interval=self.interval(figure, values))
+
+
+def holding(figure: float, bounds: Interval) -> Interval:
+    return min(bounds[0], figure), max(bounds[1], figure)
+
+
+def centre(reading: Reading) -> float:
+    """A repeat's time as one number: its median, or its mean where the tool gives no median and no samples."""
+    if reading.summary:
+        return reading.summary.p50 or reading.summary.mean
+    return float(np.median(reading.samples_ms))
+
+
+def percentile(samples: Sequence[float], rank: int) -> float | None:
+    return float(np.percentile(samples, rank)) if len(samples) >= SAMPLES_NEEDED[rank] else None
+
+
+def _latency(repeat: TimedRepeat) -> float | None:
+    return centre(repeat.reading) if repeat.reading.measured else None
+
+
+def _throughput(repeat: TimedRepeat) -> float | None:
+    rate = repeat.reading.inferences_per_s
+    return None if rate is None else rate * repeat.batch_size
+
+
+def _model_size(repeat: TimedRepeat) -> float | None:
+    return None if repeat.model_bytes is None else repeat.model_bytes / MIB
+
+
+def _mean_power(repeats: Sequence[TimedRepeat]) -> float | None:
+    during = [sample for repeat in repeats for sample in repeat.conditions.samples_during]
+    powers = [sample.power_w for sample in during if sample.power_w is not None]
+    return statistics.fmean(powers) if powers else None
+
+
+def _tail(rank: int) -> MetricDefinition:
+    def measure(repeat: TimedRepeat) -> float | None:
+        if summary := repeat.reading.summary:
+            return {90: summary.p90, 99: summary.p99}[rank]
+        return percentile(repeat.reading.samples_ms, rank)
+
+    def pool(repeats: Sequence[TimedRepeat]) -> float | None:
+        return percentile([ms for repeat in repeats for ms in repeat.reading.samples_ms], rank)
+
+    return MetricDefinition(f"p{rank}", f"p{rank} latency", "ms", "lower", measure, pool=pool, is_speed=True)
+
+
+TABLE = [
+    MetricDefinition("latency", "latency", "ms", "lower", _latency, is_speed=True),
+    _tail(90),
+    _tail(99),
+    MetricDefinition("init", "load time", "ms", "lower", lambda r: r.reading.init_ms, statistics.median, is_speed=True),
+    MetricDefinition(
+        "first", "first inference", "ms", "lower", lambda r: r.reading.first_ms, statistics.median, is_speed=True
+    ),
+    MetricDefinition("throughput", "throughput", "items/s", "higher", _throughput, statistics.median, is_speed=True),
+    MetricDefinition("memory", "peak memory", "MiB", "lower", lambda r: r.reading.peak_memory_mb, max),
+    MetricDefinition("model_size", "model size", "MiB", "lower", _model_size, kind="exact"),
+    MetricDefinition(
+        "missed_deadlines",
+        "count of missed deadlines",
+        "frames",
+        "lower",
+        lambda r: r.reading.missed_deadlines,
+        sum,
+        kind="count",
+    ),
+    MetricDefinition("power", "power", "W", "lower", lambda r: _mean_power([r]), pool=_mean_power),
+]
+METRICS = {definition.name: definition for definition in TABLE}
+
+
+def definition_of(name: str, unit: str, better: Better) -> MetricDefinition:
+    """A program's own metric is defined by what it reports."""
+    return METRICS.get(name) or MetricDefinition(name, name, unit, better)
+
+
+def definitions_for(repeats: Sequence[TimedRepeat]) -> list[MetricDefinition]:
+    reported = {name: metric for repeat in repeats for name, metric in repeat.reading.metrics.items()}
+    own = [definition_of(name, each.unit, each.better) for name, each in reported.items() if name not in METRICS]
+    return [*METRICS.values(), *own]
+
+
+def round_values(definition: MetricDefinition, repeats: Sequence[TimedRepeat]) -> list[float]:
+    """Empty unless every repeat has the metric, so that a value's position is its round."""
+    values = [definition.of_repeat(repeat) for repeat in repeats]
+    return [] if None in values else [float(value) for value in values if value is not None]
+
+
+def run_metric(definition: MetricDefinition, repeats: Sequence[TimedRepeat]) -> Metric | None:
+    values = [value for repeat in repeats if (value := definition.of_repeat(repeat)) is not None]
+    figure = definition.pool(repeats) if definition.pool else None
+    if figure is None and values:
+        figure = definition.combine(values)
+    return None if figure is None else definition.metric(figure, values)

@@ -1,0 +1,59 @@
+"""A run's figures."""
+
+from farm.common.value import Value
+from farm.common.words import Better
+
+Interval = tuple[float, float]
+
+
+class Metric(Value):
+    value: float
+    unit: str
+    better: Better
+    # The 95% interval. None: there are too few repeats for one.
+    interval: Interval | None = None
+
+
+class Latency(Value):
+    mean: float | None = None
+    min: float | None = None
+    max: float | None = None
+    p50: float | None = None
+    p90: float | None = None
+    p99: float | None = None
+
+
+class RunConditions(Value):
+    max_temperature_c: float | None = None
+    min_clock_mhz: float | None = None
+    max_clock_mhz: float | None = None
+    mean_power_w: float | None = None
+    governor: str | None = None
+    # Cores that other processes kept busy.
+    other_load: float | None = None
+    # From the start of the repeat that throttled soonest.
+    time_to_throttle_s: float | None = None
+
+
+class Numbers(Value):
+    """A run's repeats, summarised."""
+
+    repeats: int = 0
+    samples: int | None = None
+    # What was not measured is absent.
+    metrics: dict[str, Metric] = {}
+    # How the samples of all repeats are spread.
+    latency_ms: Latency = Latency()
+    phases_ms: dict[str, Latency] = {}
+    # Per inference.
+    ddr_mb: float | None = None
+    # Within a repeat: the change from the first tenth of its samples to the last.
+    drift: float | None = None
+    conditions: RunConditions = RunConditions()
+
+    def value_of(self, metric: str) -> float | None:
+        return self.metrics[metric].value if metric in self.metrics else None
+
+    @property
+    def latency(self) -> float | None:
+        return self.value_of("latency")

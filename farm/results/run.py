@@ -1,0 +1,90 @@
+"""A run as the store, the worker and the analysis pass it to each other."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from farm.common.value import Value
+from farm.common.words import RANKED_VERDICTS, Concurrency, Precision, Role, RunState, Unit, Verdict
+from farm.jobs.run_spec import Feed
+from farm.results.judgement import Judgement
+from farm.results.numbers import Numbers
+from farm.results.reading import RunError
+
+
+class BspRef(Value):
+    label: str
+    fingerprint: str | None
+
+
+class ModelRef(Value):
+    name: str | None = None
+    sha256: str | None = None
+    precision: Precision | None = None
+    # Counts the different files that have had this name, from 1.
+    version: int | None = None
+
+
+class BackendRef(Value):
+    name: str | None = None
+    runtime: str | None = None
+    version: str | None = None
+    harness: str | None = None
+    unit: Unit | None = None
+    provider: str | None = None
+    threads: int | None = None
+    instances: int = 1
+    concurrency: Concurrency = "processes"
+    batch_size: int | None = None
+    # All else that is part of the case, such as `options.NAME` or `rate`, without secrets.
+    settings: dict[str, str] = {}
+
+
+class RunHeading(Value):
+    id: int | None = None
+    job: int | None = None
+    batch: int | None = None
+    state: RunState
+    role: Role = "asked"
+    # The vendor's tool, if the run was read from its log rather than measured by the farm.
+    imported_from: str | None = None
+    error: RunError | None = None
+    # Why it was skipped or cancelled.
+    reason: str | None = None
+    case: str | None = None
+    board: str | None = None
+    bsp: BspRef | None = None
+    model: ModelRef = ModelRef()
+    backend: BackendRef = BackendRef()
+    inputs: list[Feed] = []
+    finished_at: datetime | None = None
+
+
+class RunResult(RunHeading):
+    numbers: Numbers = Numbers()
+    judgement: Judgement = Judgement()
+    # By metric, each repeat's value in the order of the rounds. The store reads these only when it is asked to.
+    rounds: dict[str, list[float]] = {}
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.judgement.verdict
+
+    @property
+    def standing(self) -> str:
+        return self.verdict or self.state
+
+    @property
+    def lost_to_the_lab(self) -> bool:
+        """Such a run says nothing about its model or its BSP."""
+        return self.error is not None and self.error.fault != "job"
+
+    def may_be_ranked(self, admitted: Collection[str] = ()) -> bool:
+        return is_ranked(self.state, self.verdict, admitted)
+
+    def shares_a_batch_with(self, other: "RunResult") -> bool:
+        return self.batch is not None and self.batch == other.batch and self.bsp == other.bsp
+
+
+def is_ranked(state: str, verdict: str | None, admitted: Collection[str] = ()) -> bool:
+    """Whether a run's figures may stand beside those of others."""
+    return state == "done" and verdict in (*RANKED_VERDICTS, *admitted)
