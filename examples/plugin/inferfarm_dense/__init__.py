@@ -1,0 +1,1 @@
+"""An example runtime for Inferfarm: fully connected networks, computed with NumPy."""
