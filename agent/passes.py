@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
+import time
 from typing import Any
-
-import numpy as np
 
 from agent.failure import enter_phase
 from agent.inputs import make_samples
-from agent.sessions import Spec, runtime_module
+from agent.outputs import OutputFile, spread
+from agent.sessions import Session, Spec, runtime_module
 
 PROFILED_RUNS = 6
-CHECKED_SAMPLES = 8
-# Further samples are left out beyond this many values.
-ENOUGH_VALUES = 1_000_000
-TOO_MANY_VALUES = 10_000_000
+GENERATED_SAMPLES = 8
+FEWEST_RERUNS = 8
+# A slow model is run again only once.
+RERUN_SECONDS = 2
 
 
 def profile(spec: Spec) -> dict[str, Any]:
@@ -29,22 +30,32 @@ def profile(spec: Spec) -> dict[str, Any]:
 
 
 def save_outputs(spec: Spec) -> dict[str, Any]:
-    """Writes outputs.npz: `SAMPLE_OUTPUT` as float32, and `SAMPLE_mask` for the input that the check masks by."""
     runtime = runtime_module(spec["runtime"])
     enter_phase("load")
-    session = runtime.open_session(spec)
+    session: Session = runtime.open_session(spec)
     enter_phase("first")
-    arrays: dict[str, Any] = {}
+    samples = make_samples(spec, GENERATED_SAMPLES)
+    file = OutputFile(len(samples))
+
+    def infer(number: int) -> dict[str, Any]:
+        return session.outputs(session.prepare(samples[number])())
+
     outputs: dict[str, Any] = {}
-    for number, sample in enumerate(make_samples(spec, CHECKED_SAMPLES)[: spec["checked_samples"]]):
-        outputs = session.outputs(session.prepare(sample)())
-        for index, values in enumerate(outputs.values()):
-            if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
-                arrays[f"{number}_{index}"] = values.astype(np.float32)
-        if spec["mask"]:
-            arrays[f"{number}_mask"] = (sample[spec["mask"]] != 0).astype(np.float32)
-        if sum(array.size for array in arrays.values()) > ENOUGH_VALUES:
+    for number in checked_numbers(spec, len(samples)):
+        outputs = infer(number)
+        file.add(number, list(outputs.values()), samples[number][spec["mask"]] if spec["mask"] else None)
+        if file.has_enough:
             break
-    if sum(array.size for array in arrays.values()) <= TOO_MANY_VALUES:
-        np.savez("outputs.npz", **arrays)
+    # A model that draws random numbers, or keeps state, shows it when it is given a sample again.
+    enough_at = time.monotonic() + RERUN_SECONDS
+    for number in itertools.islice(itertools.cycle(file.numbers), max(len(file.numbers), FEWEST_RERUNS)):
+        if not file.add_rerun(list(infer(number).values())) or time.monotonic() > enough_at:
+            break
+    file.save("outputs.npz")
     return {**session.describe(), "output_names": list(outputs)}
+
+
+def checked_numbers(spec: Spec, total: int) -> list[int]:
+    """Generated samples have no order to be wary of."""
+    wanted = min(total, spec["checked_samples"])
+    return spread(total, wanted) if spec["inputs_file"] else list(range(wanted))

@@ -1,6 +1,5 @@
 """What changed between two runs, and between two sides of a suite."""
 
-import contextlib
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field
 from farm.analysis.cells import coordinates
 from farm.analysis.measured import History, Measured, batch_values, may_be_ranked, paired_ratios, share_a_batch
 from farm.analysis.operators import moved_operators, operator_changes
-from farm.analysis.outputs import Incomparable, Mismatch, Outputs, compare_outputs
+from farm.analysis.outputs import Outputs, compare_outputs
 from farm.boards.bsp import differences
 from farm.common.formatting import figure
 from farm.results import intervals
@@ -17,9 +16,6 @@ from farm.results.answer_documents import Pair, SuiteChange
 from farm.results.documents import Run
 from farm.results.reading import Operator
 from farm.runtimes.registry import providers_of
-
-# Reordered float arithmetic stays far above this.
-SAME_OUTPUTS_COSINE = 0.9999
 
 
 @dataclass(frozen=True)
@@ -146,20 +142,9 @@ def _compare_times(pair: Pair, before: Measured, after: Measured, history: Histo
 
 
 def _compare_outputs(pair: Pair, before: Outputs | None, after: Outputs | None) -> None:
-    if not (before and after and pair.baseline.inputs == pair.candidate.inputs):
-        return
-    if before.has_nan or after.has_nan:
-        pair.outputs_changed = before.has_nan != after.has_nan
-        return
-    with contextlib.suppress(Incomparable):
-        try:
-            pair.outputs = compare_outputs(after, before)
-        except Mismatch:
-            pair.outputs_changed = True
-        else:
-            largest = max(float(abs(array).max(initial=0)) for array in before.arrays())
-            scaled = (pair.outputs.abs_error or 0) > 0.01 * largest
-            pair.outputs_changed = scaled or (pair.outputs.cosine or 0) < SAME_OUTPUTS_COSINE
+    if pair.baseline.inputs == pair.candidate.inputs:
+        compared = compare_outputs(after, before)
+        pair.outputs, pair.outputs_changed = compared.agreement, compared.changed
 
 
 def _circumstances(side: Detailed) -> dict[str, str | None]:

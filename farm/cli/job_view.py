@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from farm.cli.output import Cell, print_table, say
-from farm.common.formatting import UNKNOWN, figure, percent, plural, settings_summary
+from farm.common.formatting import UNKNOWN, figure, percent, plural, samples_checked, settings_summary
 from farm.common.words import Json
 
 STYLES = {"verified": "green", "partial": "yellow", "queued": "dim", "running": "cyan"} | dict.fromkeys(
@@ -97,6 +97,10 @@ def _remarks(run: Json) -> Iterator[str]:
     if error:
         phase = f", phase {error['phase']}" if error["phase"] else ""
         yield f"failed ({error['fault']}'s fault{phase}). {error['message']}"
+    if run["check"] == "passed" and run["outputs"]["total"]:
+        report = run["outputs"]
+        left_out = "".join(f" {each['output']!r} was not checked: {each['reason']}." for each in report["unchecked"])
+        yield f"the output check against {report['against']!r} passed, on {samples_checked(report['total'])}.{left_out}"
     for finding in run["findings"]:
         if finding["remedy"] in (run["reason"] or ""):
             continue

@@ -2,7 +2,7 @@
 
 from farm.cli.job_view import show_runs, standing
 from farm.cli.output import Cell, print_table, say
-from farm.common.formatting import figure, plural
+from farm.common.formatting import figure, plural, samples_checked
 from farm.common.words import Json
 
 MOST_SHOWN_IN_FULL = 4
@@ -55,7 +55,11 @@ def _left_on_cpu(placement: Json) -> str:
     return ", ".join(placement["left_on_cpu"]) + (f" ({share:.0%} of the time)" if share else "")
 
 
-def _outputs(run: Json) -> str | None:
+def _outputs(run: Json) -> str:
+    report = run["outputs"]
     parts = {"total": "reference", "quantisation_loss": "quantisation alone", "accelerator_error": "accelerator alone"}
-    cosines = [f"{name} {found['cosine']:.4f}" for key, name in parts.items() if (found := run["outputs"][key])]
-    return f"{run['check']}; cosine: {', '.join(cosines)}" if cosines else None
+    cosines = [f"{name} {found['cosine']:.4f}" for key, name in parts.items() if (found := report[key])]
+    lines = [f"{each['output']!r} was not checked: {each['reason']}" for each in report["unchecked"]]
+    if compared := report["total"] or report["accelerator_error"]:
+        lines.insert(0, f"{run['check']} on {samples_checked(compared)}; cosine: {', '.join(cosines)}")
+    return "\n".join(lines)

@@ -49,6 +49,13 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" + ("" if count == 1 else "s")
 
 
+def samples_checked(agreement: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> str:
+    """How many of how many. Release 1 did not note the second."""
+    found = dict(agreement)
+    total = found["samples_total"]
+    return f"{found['samples']} of {plural(total, 'sample')}" if total else plural(found["samples"], "sample")
+
+
 def settings_summary(settings: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> str:
     """What tells the runs of one swept backend apart."""
     backend = dict(settings)

@@ -10,7 +10,7 @@ from farm.common import formatting
 from farm.pages import assets, boards, charts, comparing, forms, jobs, login, overview
 from farm.pages.responses import this_page
 
-FILTERS = ("figure", "size", "moment", "plural", "percent", "interval", "settings_summary")
+FILTERS = ("figure", "size", "moment", "plural", "samples_checked", "percent", "interval", "settings_summary")
 
 
 def prose(text: object) -> Markup:

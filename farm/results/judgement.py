@@ -28,9 +28,19 @@ class Agreement(Value):
     cosine: float | None = None
     top1: float | None = None
     abs_error: float | None = None
+    # How many were compared, and how many the inputs hold.
     samples: int
+    samples_total: int | None = None
+    # Its place among the inputs, from 0.
     worst_sample: int
     worst_output: str
+    # Of outputs whose length varies, such as a detector's boxes: the rows that only one side has.
+    unmatched_rows: int = 0
+
+
+class Unchecked(Value):
+    output: str
+    reason: str
 
 
 class OutputReport(Value):
@@ -41,6 +51,10 @@ class OutputReport(Value):
     accelerator_error: Agreement | None = None
     # Why there was no check.
     reason: str | None = None
+    # The outputs that the check, or else the comparison with the control, left out.
+    unchecked: list[Unchecked] = []
+    # Whether the same input gave the same outputs twice.
+    deterministic: bool | None = None
 
 
 class Judgement(Value):

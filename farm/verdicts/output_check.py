@@ -1,9 +1,10 @@
 """Whether a run computed the right thing, with what quantising lost kept apart from what the accelerator did."""
 
-import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from farm.analysis.outputs import Incomparable, Mismatch, Outputs, compare_outputs
+from farm.analysis.outputs import OutputComparison, Outputs, compare_outputs, varying_outputs
+from farm.common.formatting import plural
 from farm.common.words import Check
 from farm.jobs.spec import Verify
 from farm.results.judgement import Agreement, Finding, OutputReport
@@ -11,7 +12,8 @@ from farm.verdicts.evidence import Evidence
 
 # Without a check of the job's, a run this unlike its control is pointed out, but not condemned:
 # on made-up inputs, a sound accelerator can stray far too.
-SUSPECT_COSINE = 0.9
+SUSPECT = Verify(against="control", min=0.9)
+MOST_NAMED = 5
 
 
 @dataclass
@@ -22,87 +24,119 @@ class Checked:
 
 
 def check_outputs(evidence: Evidence, control: Evidence | None) -> Checked:
-    own, reference, verify = evidence.outputs, evidence.reference, evidence.verify
-    on_cpu = control.outputs if control else None
+    own, verify = evidence.outputs, evidence.verify
     report = OutputReport(against=verify.against if verify else None)
     if own is None:
-        return _not_run(evidence, report, evidence.missing_outputs or "This harness returns no outputs.")
-    if defect := _defect(own, reference or on_cpu, strict=verify is not None):
+        report.reason = evidence.missing_outputs or "This harness returns no outputs."
+        remedy = "Verify with the python harness, or with a tool that writes its outputs."
+        return Checked(report=report, findings=[_not_checked(report.reason, remedy)] if verify else [])
+    varying = varying_outputs(own)
+    report.deterministic = None if varying is None else not varying
+    checked = _checked(evidence, own, control.outputs if control else None, report)
+    checked.findings += _oddities(own, varying or [], checked)
+    return checked
+
+
+def _checked(evidence: Evidence, own: Outputs, on_cpu: Outputs | None, report: OutputReport) -> Checked:
+    verify, reference = evidence.verify, evidence.reference
+    to_control = compare_outputs(own, on_cpu, verify or SUSPECT)
+    to_reference = compare_outputs(own, reference, verify)
+    expected, compared = (reference, to_reference) if reference else (on_cpu, to_control)
+    report.accelerator_error, report.total = to_control.agreement, to_reference.agreement
+    report.unchecked = compared.unchecked
+    if defect := _defect(own, expected, compared):
         return _failed(report, defect, "Check the inputs' range, and the provider's support for this precision.")
-    if own.has_nan:
-        remedy = "Give the model realistic `inputs`, and add `verify`."
-        return Checked(
-            report=report, findings=[Finding(code="nan-output", message="The outputs hold NaN.", remedy=remedy)]
-        )
-    report.accelerator_error = _agreement(own, on_cpu, verify)
     if verify is None:
-        return Checked(report=report, findings=_unlike_its_control(report.accelerator_error))
-    if reference is None or reference.has_nan:
-        return _not_run(evidence, report, evidence.missing_outputs or "The reference's outputs hold NaN.")
-    try:
-        report.total = compare_outputs(own, reference, verify.metric, verify.output)
-    except Incomparable as why:
-        return _not_run(evidence, report, str(why))
-    except Mismatch as why:
-        return _failed(report, f"Against {verify.against!r}, {why}.", "Check that both are the same network.")
+        return Checked(report=report, findings=_unlike_its_control(to_control))
+    if reference is None:
+        report.reason = evidence.missing_outputs or "The reference gave no outputs."
+        remedy = "Verify with a reference that the board can run on its CPU."
+        return Checked(report=report, findings=[_not_checked(report.reason, remedy)])
     # On the CPU, all of the difference is the model's own.
-    report.quantisation_loss = report.total if evidence.subject.unit == "cpu" else _agreement(on_cpu, reference, verify)
-    return (
-        Checked("passed", report) if _meets(report.total, verify) else _beyond_the_limit(report, report.total, verify)
-    )
+    loss = to_reference if evidence.subject.unit == "cpu" else compare_outputs(on_cpu, reference, verify)
+    report.quantisation_loss = loss.agreement
+    if to_reference.outcome == "changed":
+        return _wrong(report, to_reference, loss, verify)
+    if to_reference.outcome == "unknown":
+        report.reason = to_reference.reason
+        remedy = "Name an output that can be compared in `verify.output`, and give the model realistic `inputs`."
+        return Checked(report=report, findings=[_not_checked(report.reason, remedy)])
+    return Checked("passed", report, _unmatched_rows(report.total))
 
 
-def _defect(own: Outputs, expected: Outputs | None, strict: bool) -> str | None:
-    if own.has_nan and (strict or (expected and not expected.has_nan)):
-        return "The outputs hold NaN or infinity."
-    if expected and not expected.has_nan and own.is_constant and not expected.is_constant:
-        return f"Every output value is the same ({own.arrays()[0].flat[0]:g}), while the CPU's vary."
+def _defect(own: Outputs, expected: Outputs | None, compared: OutputComparison) -> str | None:
+    if compared.broken:
+        return compared.reason
+    if expected and own.constant is not None and expected.constant is None and compared.agreement:
+        return f"Every output value is the same ({own.constant:g}), while the CPU's vary."
     return None
 
 
-def _agreement(own: Outputs | None, other: Outputs | None, verify: Verify | None) -> Agreement | None:
-    if own and other and not (own.has_nan or other.has_nan):
-        with contextlib.suppress(Incomparable, Mismatch):
-            return compare_outputs(own, other, verify.metric if verify else "cosine", verify.output if verify else None)
-    return None
-
-
-def _meets(agreement: Agreement, verify: Verify) -> bool:
-    value: float = getattr(agreement, verify.metric)
-    return value <= verify.max if verify.max is not None else value >= (verify.min or 0) - 1e-9
-
-
-def _beyond_the_limit(report: OutputReport, total: Agreement, verify: Verify) -> Checked:
-    def value(agreement: Agreement) -> str:
-        return f"{getattr(agreement, verify.metric):.4g}"
-
-    limit = f"at most {verify.max:g}" if verify.max is not None else f"at least {verify.min:g}"
-    message = (
-        f"Against {verify.against!r}, {verify.metric} is {value(total)} and must be {limit}. "
-        f"The worst is sample {total.worst_sample} of the output {total.worst_output!r}."
-    )
-    loss = report.quantisation_loss
-    if loss and _meets(loss, verify):
-        message += f" The same model on the CPU reaches {value(loss)}, so the error is the accelerator's."
+def _wrong(report: OutputReport, total: OutputComparison, loss: OutputComparison, verify: Verify) -> Checked:
+    message = f"The check against {verify.against!r} failed. {total.reason}"
+    figure = f"{getattr(loss.agreement, verify.metric):.4g}" if loss.agreement else None
+    if loss.outcome == "same":
+        message += f" The same model on the CPU reaches {figure}, so the error is the accelerator's."
         return _failed(report, message, "Keep the operators at fault on the CPU, or send the vendor `farm bundle`.")
-    if loss:
-        message += f" On the CPU it is {value(loss)}, so the loss is in the model itself."
+    if total.agreement is None:
+        return _failed(report, message, "Check that both are the same network.")
+    if loss.outcome == "changed" and figure:
+        message += f" On the CPU it is {figure}, so the loss is in the model itself."
     return _failed(report, message, "Quantise with more representative samples, and verify on real `inputs`.")
 
 
-def _unlike_its_control(error: Agreement | None) -> list[Finding]:
-    if error is None or (error.cosine or 0) >= SUSPECT_COSINE:
+def _unlike_its_control(compared: OutputComparison) -> list[Finding]:
+    if compared.outcome != "changed":
         return []
-    message = f"The outputs' cosine to the CPU's is {error.cosine:.3f}, on sample {error.worst_sample}."
+    found, message = compared.agreement, f"The outputs differ from the CPU's. {compared.reason}"
+    if found:
+        message = f"The outputs' cosine to the CPU's is {found.cosine:.3f}, on sample {found.worst_sample}."
     return [Finding(code="outputs-differ", message=message, remedy="Add `verify`, with real `inputs`, to settle it.")]
+
+
+def _unmatched_rows(total: Agreement | None) -> list[Finding]:
+    if not (total and total.unmatched_rows):
+        return []
+    message = (
+        f"The outputs' length differs from the reference's, by {plural(total.unmatched_rows, 'row')} "
+        f"in {plural(total.samples, 'sample')}. The rows that both have were compared."
+    )
+    remedy = "A box whose score lies near the threshold may come and go. If none should, compare before that step."
+    return [Finding(code="unmatched-rows", message=message, remedy=remedy)]
+
+
+def _oddities(own: Outputs, varying: list[str], checked: Checked) -> Iterator[Finding]:
+    """What the outputs show by themselves."""
+    if varying:
+        yield Finding(
+            code="not-deterministic",
+            message=f"It is not deterministic: the same input gave other values of {_listed(varying)} a second time.",
+            remedy="Export the model without its randomness or state, such as dropout. "
+            "If it has neither, the unit is at fault.",
+        )
+    if own.holding_nan and checked.check != "failed":
+        yield Finding(
+            code="nan-output",
+            message=f"The outputs hold NaN or infinity, in {_listed(own.holding_nan)}.",
+            remedy="Unless the model is meant to, give it realistic `inputs`.",
+        )
+    if own.always_empty:
+        yield Finding(
+            code="empty-output",
+            message=f"Nothing came out of {_listed(own.always_empty)} in {plural(len(own.samples), 'sample')}, "
+            "so the work that depends on it was probably not timed.",
+            remedy="Give the model `inputs` in which it finds something.",
+        )
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(map(repr, names[:MOST_NAMED])) + more
 
 
 def _failed(report: OutputReport, message: str, remedy: str) -> Checked:
     return Checked("failed", report, [Finding(code="wrong-output", message=message, remedy=remedy)])
 
 
-def _not_run(evidence: Evidence, report: OutputReport, reason: str) -> Checked:
-    report.reason = reason
-    remedy = "Verify with the python harness, and with a reference that the board can run."
-    finding = Finding(code="not-checked", message=f"The job's output check was not made. {reason}", remedy=remedy)
-    return Checked(report=report, findings=[finding] if evidence.verify else [])
+def _not_checked(reason: str | None, remedy: str) -> Finding:
+    return Finding(code="not-checked", message=f"The job's output check was not made. {reason}", remedy=remedy)

@@ -152,14 +152,15 @@ def outputs(*samples, names=("y",)):
 
 def test_the_metrics_and_the_worst_sample():
     own, reference = outputs([[1, 0]], [[3, 4]], [[0, 2]]), outputs([[1, 0]], [[4, 3]], [[0, 5]])
-    found = compare_outputs(own, reference)
+    found = compare_outputs(own, reference).agreement
+    by_error = compare_outputs(own, reference, Verify(against="f", metric="abs_error", max=1)).agreement
     assert (found.cosine, found.top1, found.abs_error) == pytest.approx((0.96, 2 / 3, 3))
-    assert (found.worst_sample, compare_outputs(own, reference, "abs_error").worst_sample) == (1, 2)
+    assert (found.worst_sample, by_error.worst_sample) == (1, 2)
 
 
 def test_outputs_are_paired_by_name():
     own, reference = outputs([[1, 0], [0, 1]], names="ab"), outputs([[0, 1], [1, 0]], names="ba")
-    assert compare_outputs(own, reference).abs_error == 0
+    assert compare_outputs(own, reference).agreement.abs_error == 0
 
 
 def test_a_check_that_cannot_be_made_does_not_pass():
