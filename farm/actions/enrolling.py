@@ -65,6 +65,9 @@ def probe_again(controller: Controller, name: str, accepted_by: Token | None = N
         _record(session, row, probe)
         if accepted_by:
             audit(session, accepted_by, "board.reaccept", name)
+        else:
+            # Whoever asks may have mended something that no version shows.
+            boards.forget_trials(session, row)
         return ProbeReport(
             **dict(boards.board_document(session, row)),
             sensors=parse_sensors(probe.sections.get("sensors", "")),

@@ -1,8 +1,10 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
 from farm.boards.board_type import BoardType, Facts
+from farm.boards.learnt import Learnt
+from farm.common.words import Unit
 
 
 class InstalledRuntime(BaseModel):
@@ -27,6 +29,8 @@ class Inventory(BaseModel):
     python: str | None = None
     runtimes: dict[str, InstalledRuntime] = {}
     tools: dict[str, InstalledTool] = {}
+    # Not read at a probe: batches add to it.
+    learnt: Learnt = Learnt()
 
 
 @dataclass(frozen=True)
@@ -43,3 +47,10 @@ class Board:
     flashable: list[str] = field(default_factory=list)
     # `bsp` is still to be flashed, so the facts and the inventory are another BSP's.
     awaits_flash: bool = False
+
+    @property
+    def witnesses(self) -> dict[Unit, str]:
+        return self.inventory.learnt.witnesses(self.type.witnesses)
+
+    def knowing(self, learnt: Learnt) -> "Board":
+        return replace(self, inventory=self.inventory.model_copy(update={"learnt": learnt}))

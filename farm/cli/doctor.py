@@ -73,7 +73,7 @@ def _trial(probed: Json, models: dict[str, Path]) -> Json:
         if runtime.is_worth_trying(unit, probed["facts"])
     }
     # Enough inferences for their interrupts to stand out.
-    measure = {"repeats": 1, "iterations": 200, "control": False, "timeout": "3m"}
+    measure = {"repeats": 1, "iterations": 200, "control": False, "calibrate": True, "timeout": "3m"}
     return {"name": "doctor", "boards": [probed["name"]], "models": models, "backends": backends, "measure": measure}
 
 

@@ -130,6 +130,7 @@ class Measure(Section):
     timeout: Duration = 600
     profile: bool = True
     control: bool = True
+    calibrate: bool = False
     duration: Duration | None = None
     soak: Duration | None = None
     rate: Annotated[float, Field(gt=0, le=100_000), _without_unit("hz|fps")] | None = None

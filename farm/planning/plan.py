@@ -21,6 +21,7 @@ from farm.results.judgement import Finding
 from farm.runtimes.registry import default_runtime, runtimes
 from farm.runtimes.routing import artifacts_for, find_route, with_harness
 from farm.verdicts.preflight import preflight
+from farm.verdicts.routes import untried_note
 from farm.verdicts.subject import subject_of
 
 
@@ -73,6 +74,7 @@ def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board], stored: Seq
         for batch in plan.batches
         if batch.boards[0].awaits_flash
     ]
+    plan.notes += [note for batch in plan.batches for note in _untried_routes(batch)]
     plan.notes = list(dict.fromkeys(plan.notes))
     return plan
 
@@ -146,6 +148,14 @@ def _batch(job: JobSpec, runs: list[PlannedRun], group: list[Board]) -> PlannedB
     bsps = [boards[0].bsp] if job.boards.each == "bsp" else job.boards.bsp
     awaits = {spec.model.name for spec in runnable if any(_awaits_compiling(spec, board) for board in boards)}
     return PlannedBatch(boards, best, bsps, awaits)
+
+
+def _untried_routes(batch: PlannedBatch) -> Iterator[str]:
+    accelerated = [run.spec for run in batch.runs if not run.skipped and run.spec.backend.unit != "cpu"]
+    for spec in {spec.backend.name: spec for spec in accelerated}.values():
+        for board in batch.boards:
+            if not board.awaits_flash and (note := untried_note(spec, board)):
+                yield note
 
 
 def _awaits_compiling(spec: RunSpec, board: Board) -> bool:

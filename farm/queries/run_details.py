@@ -32,6 +32,6 @@ def run_detail(session: Session, run_id: int, catalogue: Catalogue) -> RunDetail
 
 
 def _repeat(record: Record, run_id: int, catalogue: Catalogue) -> Repeat:
-    witnesses = record.board.board(catalogue).type.witnesses if record.board else {}
+    witnesses = record.board.board(catalogue).witnesses if record.board else {}
     seen = {"finished_at": record.finished_at, "conditions": record.conditions(witnesses), "series": record.series}
     return Repeat.model_validate(vars(record.part_of(run_id)) | seen)

@@ -65,6 +65,8 @@ class Repeat(Value):
     command: str | None = None
     # What the board's sensors and counters showed, as they were read.
     series: dict[str, Series] = {}
+    # Of a calibrating job: the text files that the process left.
+    files: dict[str, str] | None = None
 
 
 class EarlierJudgement(Judgement):

@@ -50,6 +50,8 @@ class Participant:
     stdout: str = ""
     stderr: str = ""
     outputs: bytes | None = None
+    # Of a calibrating job: the text files that the process left, so that their parsing can be replayed.
+    files: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,21 @@ from collections.abc import Collection
 from pydantic import ValidationError
 
 from farm.boards.board import Board
-from farm.boards.board_type import Route, RouteRule, fill, holds
+from farm.boards.board_type import Route, RouteRule, fill
+from farm.common.digests import value_digest
 from farm.common.words import HarnessName
 from farm.errors import CannotRun
 from farm.jobs.run_spec import Backend, RunSpec
 from farm.models.bundle import Bundle
 from farm.results.reading import Reading, RunError
+from farm.runtimes.candidates import Candidate, choose, trial_backend
 from farm.runtimes.command import CommandHarness
 from farm.runtimes.cores import check_cores
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, Places, RepeatOutput, Setup
 from farm.runtimes.native import NativeHarness
 from farm.runtimes.registry import runtimes
+from farm.runtimes.route_rules import rules_for
 from farm.runtimes.tidl.sdk import matching_sdk
 
 ARTIFACTS = "{artifacts}"
@@ -51,19 +54,46 @@ def find_route(spec: RunSpec, board: Board) -> Route:
     backend, harness = spec.backend, harness_for(spec.backend)
     harness.check_installed(spec, board)
     check_cores(backend, board)
-    rule = _rule_for(backend, board, harness.offers(spec, board))
+    rule = choose(candidates_for(spec, board)).rule
     if backend.graph_cache and not rule.graph_cache_env:
         raise CannotRun(f"{board.name} has no graph cache for {rule.provider}.", "Remove `graph_cache`.")
-    route = Route(
+    route = route_by(rule, backend)
+    artifacts_for(spec, route, board)
+    harness.launch(set_up(spec, route, board, NOWHERE))
+    return route
+
+
+def candidates_for(spec: RunSpec, board: Board) -> list[Candidate]:
+    """The preferred one first."""
+    backend = spec.backend
+    rules = rules_for(backend, board, harness_for(backend).offers(spec, board))
+    keys = [_trial_key(spec, rule, board) for rule in rules]
+    learnt = board.inventory.learnt
+    return [Candidate(rule, key, learnt.trial(key) if key else None) for rule, key in zip(rules, keys, strict=True)]
+
+
+def route_by(rule: RouteRule, backend: Backend) -> Route:
+    return Route(
         provider=rule.provider,
         delegate=backend.delegate or rule.delegate,
         options=rule.options | backend.options,
         env=rule.env | (rule.graph_cache_env if backend.graph_cache else {}) | backend.env,
         properties=rule.properties,
     )
-    artifacts_for(spec, route, board)
-    harness.launch(set_up(spec, route, board, NOWHERE))
-    return route
+
+
+def _trial_key(spec: RunSpec, rule: RouteRule, board: Board) -> str | None:
+    """None for a route that is not tried: the CPU's, the job's own, and one that runs only compiled artifacts."""
+    backend, harness = spec.backend, harness_for(spec.backend)
+    if backend.unit == "cpu" or backend.provider or backend.delegate or backend.harness == "command":
+        return None
+    if ARTIFACTS in rule.options.values():
+        return None
+    tried = trial_backend(backend)
+    # A runtime can be replaced without a new fingerprint. A pushed tool is in the backend, by its hash.
+    installation = None if backend.tool else [harness.installed_version(spec, board), harness.offers(spec, board)]
+    asked = [each.model_dump(exclude_defaults=True) for each in (tried, route_by(rule, tried))]
+    return value_digest([asked, board.inventory.python, installation])[:16]
 
 
 def set_up(spec: RunSpec, route: Route, board: Board, places: Places) -> Setup:
@@ -96,39 +126,3 @@ def artifacts_for(spec: RunSpec, route: Route, board: Board) -> Bundle | None:
         )
     cause = f"{board.name} has SDK {sdk or 'unknown'}, and the artifacts are for {', '.join(offered)}."
     raise CannotRun(cause, remedy, code="sdk-mismatch")
-
-
-def _rule_for(backend: Backend, board: Board, offers: str | None) -> RouteRule:
-    def applies(rule: RouteRule, by_offers: bool = True) -> bool:
-        when = {
-            fact: pattern
-            for fact, pattern in rule.when.items()
-            if fact != "offers" or (by_offers and offers is not None)
-        }
-        return holds(when, board.facts | {"offers": offers or ""})
-
-    runtime = runtimes()[backend.runtime]
-    for_unit = [rule for rule in board.type.routes if rule.unit == backend.unit]
-    if provider := runtime.default_providers.get(backend.unit):
-        for_unit.append(RouteRule(runtime=runtime.name, unit=backend.unit, provider=provider))
-    rules = [
-        r for r in for_unit if r.runtime == backend.runtime and backend.harness in (r.harness or [backend.harness])
-    ]
-    own = backend.provider or (backend.delegate and (runtime.providers.of_library(backend.delegate) or "external"))
-    if own:
-        if same := next((rule for rule in rules if rule.provider == own and applies(rule, by_offers=False)), None):
-            return same
-        # The board's switch between its units holds for a provider of the user's choosing too.
-        switch = next((r for r in for_unit if (r.env or r.properties) and applies(r, by_offers=False)), None)
-        kept = switch.model_dump(include={"env", "properties", "graph_cache_env"}) if switch else {}
-        return RouteRule(runtime=backend.runtime, unit=backend.unit, provider=own, **kept)
-    rule = next((rule for rule in rules if applies(rule)), None)
-    if rule and not rule.unavailable:
-        return rule
-    key = "delegate" if runtime.takes_delegates else "provider"
-    raise CannotRun(
-        f"{board.name} (type {board.type.name}, BSP {board.bsp}) has no known way to run {backend.runtime} "
-        f"on the {backend.unit.upper()} with the {backend.harness} harness.",
-        (rule and rule.unavailable) or f"Choose another unit or runtime, or name a `{key}` in the backend.",
-        code="provider-missing",
-    )

@@ -1,13 +1,14 @@
 import secrets
 from collections.abc import Callable, Collection
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from farm.boards.board import Board, Inventory
 from farm.boards.bsp import Bsp, differences
 from farm.boards.catalogue import Catalogue
 from farm.boards.enrolment import Contact, Enrolment, Probe
+from farm.boards.learnt import Learnt
 from farm.errors import Conflict, NotFound, suggest
 from farm.results.documents import BoardDocument, BspChange
 from farm.results.run import BspRef
@@ -17,7 +18,7 @@ from farm.store.database import locked, upsert
 from farm.store.health import record_health
 from farm.store.holds import reservation_of
 from farm.store.schedules import trigger_schedules
-from farm.store.tables import BatchRow, BoardRow, BspRow, EventRow, WaitingRow
+from farm.store.tables import BatchRow, BoardRow, BspRow, EventRow, LearntRow, WaitingRow
 from farm.transports.address import parse_address
 from farm.transports.host_keys import BOARD, key_fingerprint
 
@@ -56,6 +57,9 @@ def add_board(session: Session, enrolment: Enrolment, probe: Probe) -> BoardRow:
     row = session.scalar(select(BoardRow).where(BoardRow.name == enrolment.name))
     row = row or BoardRow(name=enrolment.name, owner=secrets.token_hex(6))
     row.removed_at = None
+    if row.id:
+        # The name may now be another machine's.
+        session.execute(delete(LearntRow).filter_by(board_id=row.id))
     describe_board(row, enrolment)
     record_probe(session, row, probe)
     record_health(session, row)
@@ -87,7 +91,8 @@ def record_probe(session: Session, row: BoardRow, probe: Probe, flashed: bool = 
     row.folder, row.free_bytes, row.probed_at, row.check_at = probe.folder, probe.free_bytes, utcnow(), None
     row.temperature_c, row.units, row.flashable = probe.temperature_c, probe.units, probe.flashable
     if probe.inventory:
-        row.inventory = probe.inventory.model_dump()
+        kept = session.get(LearntRow, (row.id, bsp.id)) if before else None
+        row.inventory = probe.inventory.model_dump() | {"learnt": kept.learnt if kept else {}}
     session.add(row)
     session.flush()
     if keys_before and probe.host_keys and keys_before != probe.host_keys:
@@ -100,6 +105,19 @@ def record_probe(session: Session, row: BoardRow, probe: Probe, flashed: bool = 
         session.add(change)
         if before and not flashed:
             trigger_schedules(session, change)
+
+
+def record_learnt(session: Session, row: BoardRow, learnt: Learnt) -> Learnt:
+    """Ties it to the board's present BSP. The inventory holds a copy for as long as the board has that BSP."""
+    learnt = learnt.model_copy(update={"fingerprint": row.bsp.fingerprint})
+    row.inventory = row.inventory | {"learnt": learnt.model_dump()}
+    session.merge(LearntRow(board_id=row.id, bsp_id=row.bsp.id, learnt=learnt.model_dump()))
+    return learnt
+
+
+def forget_trials(session: Session, row: BoardRow) -> None:
+    learnt = Inventory.model_validate(row.inventory).learnt
+    record_learnt(session, row, learnt.model_copy(update={"trials": []}))
 
 
 def bsp_changes(session: Session, limit: int, board_id: int | None = None) -> list[BspChange]:

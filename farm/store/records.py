@@ -81,6 +81,6 @@ def stored_series(series: Json | None) -> dict[str, Series]:
 
 
 def _participant(row: RepeatRow, outputs: bytes | None) -> Participant:
-    kept = ("run_id", "purpose", "number", "command", "status", "stdout", "stderr")
+    kept = ("run_id", "purpose", "number", "command", "status", "stdout", "stderr", "files")
     columns = {name: getattr(row, name) for name in kept}
     return Participant(**columns, reading=Reading.model_validate(row.reading), outputs=outputs)

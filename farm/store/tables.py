@@ -109,6 +109,15 @@ class BoardRow(Table):
     reserved_by: Mapped[TokenRow | None] = relationship()
 
 
+class LearntRow(Table):
+    """What tiny models showed of a board under one BSP. It holds again when the board is flashed back."""
+
+    __tablename__ = "learnt"
+    board_id: Mapped[int] = mapped_column(ForeignKey("boards.id"), primary_key=True)
+    bsp_id: Mapped[int] = mapped_column(ForeignKey("bsps.id"), primary_key=True)
+    learnt: Mapped[Json]
+
+
 class ProbeRequestRow(Table):
     """A request that a worker of some site probe a board, since only workers can reach boards."""
 
@@ -284,6 +293,7 @@ class RepeatRow(Table):
     # Of a row without a record: the summary that was kept in place of series.
     conditions: Mapped[Json]
     outputs: Mapped[bytes | None] = mapped_column(deferred=True)
+    files: Mapped[Json | None] = mapped_column(JSON(none_as_null=True))
     stdout: Mapped[str]
     stderr: Mapped[str]
     finished_at: Mapped[datetime] = mapped_column(default=utcnow)

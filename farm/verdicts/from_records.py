@@ -1,26 +1,30 @@
 """Gathers a run's records into the evidence that the rules judge."""
 
+from dataclasses import replace
+
 from farm.analysis.outputs import Outputs, load_outputs
 from farm.boards.board import Board
+from farm.boards.conditions import Conditions
 from farm.results.reading import Reading
 from farm.results.record import Participant, RecordedRun
 from farm.runtimes.logs.text import Log
 from farm.verdicts.evidence import Evidence
 from farm.verdicts.subject import subject_of
+from farm.verdicts.witness import unit_at_work
 
 MAX_LOG_CHARACTERS = 4_000_000
 
 
 def evidence_of(run: RecordedRun, board: Board) -> Evidence:
     """`board` is the board as the records have it."""
-    parts = [(record.part_of(run.id), record.conditions(board.type.witnesses)) for record in run.records]
+    parts = [(record.part_of(run.id), record.conditions(board.witnesses)) for record in run.records]
     timed = [part for part, _ in parts if part.purpose == "timing"]
     passes = {part.purpose: part for part, _ in parts if part.purpose != "timing"}
     profile = passes["profile"].reading if "profile" in passes else None
     outputs = {name: _outputs(passes[name]) for name in passes if name in ("outputs", "reference")}
     # The last repeat first: it is the one that failed, if any did.
     logs = dict.fromkeys(text for part in reversed(timed) for text in (part.stderr, part.stdout))
-    return Evidence(
+    evidence = Evidence(
         subject_of(run.spec, run.route, board),
         readings=[part.reading for part in timed],
         conditions=[conditions for part, conditions in parts if part.purpose == "timing"],
@@ -34,6 +38,16 @@ def evidence_of(run: RecordedRun, board: Board) -> Evidence:
         reference=outputs.get("reference"),
         missing_outputs=next((_why_none(name, passes[name].reading) for name, got in outputs.items() if not got), None),
     )
+    during_reference = next((conditions for part, conditions in parts if part.purpose == "reference"), None)
+    return _without_a_stray_reference(evidence, during_reference)
+
+
+def _without_a_stray_reference(evidence: Evidence, during: Conditions | None) -> Evidence:
+    """Held against itself, an accelerator would pass any check."""
+    if evidence.reference and during and (unit := unit_at_work(evidence, during, len(evidence.reference.samples))):
+        why = f"The reference must come from the CPU, but the {unit.upper()} was at work while it was computed."
+        return replace(evidence, reference=None, missing_outputs=why)
+    return evidence
 
 
 def _outputs(part: Participant) -> Outputs | None:

@@ -13,7 +13,7 @@ from farm.verdicts.preflight import preflight
 from farm.verdicts.signatures import known_signatures
 
 # Warnings of a failure, which a run that went well has answered.
-FORECASTS = ("crash-under-concurrency", "model-too-new")
+FORECASTS = ("crash-under-concurrency", "model-too-new", "route-failed")
 
 
 def judge(runs: Sequence[Evidence]) -> list[Judgement]:

@@ -45,8 +45,7 @@ def _asked_for_the_cpu(evidence: Evidence, testimony: Testimony) -> Location:
     held = sorted({provider for reading in evidence.readings for provider in reading.providers})
     placement = Placement(evidence=[f"The runtime ran it with {', '.join(held)}."] if held else list(testimony.lines))
     if testimony.active:
-        placement.evidence = testimony.lines
-        return Location("unverified", "accelerator-active", placement)
+        return _beside_an_accelerator(testimony)
     if held:
         settled = all(subject.sole_unit(provider) == "cpu" for provider in held)
     else:
@@ -66,6 +65,21 @@ def _asked_for_the_cpu(evidence: Evidence, testimony: Testimony) -> Location:
         # The unit is right, but the number is another provider's, and must not be ranked as this one's.
         return Location("fallback", finding.code, placement, [finding])
     return Location("verified", "cpu-provider", placement)
+
+
+def _beside_an_accelerator(testimony: Testimony) -> Location:
+    """While the CPU was at work too, the interrupts may be another program's."""
+    placement, unit = Placement(evidence=testimony.lines), max(testimony.active)
+    heard = " ".join(testimony.lines)
+    remedy = f"Stop whatever else uses the {unit.upper()}, or try another `harness`: some builds always delegate."
+    if testimony.cpu_was_idle and len(testimony.active) == 1:
+        placement.observed = unit
+        message = f"The CPU was asked for, but the {unit.upper()} ran it. {heard}"
+        finding = Finding(code="wrong-unit", message=message, remedy=remedy)
+        return Location("fallback", finding.code, placement, [finding])
+    message = f"The CPU was asked for, but the {unit.upper()} was at work. {heard}"
+    finding = Finding(code="accelerator-active", message=message, remedy=remedy)
+    return Location("unverified", finding.code, placement, [finding])
 
 
 def _spent_on_cpu(evidence: Evidence) -> bool:
@@ -108,7 +122,7 @@ def _asked_for_an_accelerator(evidence: Evidence, testimony: Testimony) -> Locat
         return Location(
             "fallback", "wrong-unit", placement, [Finding(code="wrong-unit", message=message, remedy=remedy), *findings]
         )
-    if subject.unit in subject.board_type.witnesses:
+    if subject.unit in subject.witnesses:
         on_unit = testimony.active == {subject.unit}
     else:
         on_unit = only == subject.unit and testimony.cpu_was_idle

@@ -23,6 +23,7 @@ DEBUG_SETTINGS = {
 
 
 def preflight(subject: Subject) -> Iterator[Finding]:
+    yield from subject.learnt_findings
     traits = subject.traits
     for problem in subject.board_type.problems:
         # A rule about a model says nothing when there is no model to look at.

@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 
 from farm.boards.board import Board
 from farm.boards.board_type import BoardType, Facts, Route
+from farm.boards.learnt import Learnt
 from farm.common.words import Concurrency, Unit
 from farm.jobs.run_spec import RunSpec
 from farm.models.info import ModelInfo
 from farm.results.judgement import Finding
 from farm.runtimes.registry import providers_of
 from farm.runtimes.routing import harness_for
+from farm.verdicts.board_problems import contradictions
+from farm.verdicts.routes import route_findings
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,13 @@ class Subject:
     available: list[str] | None = None
     tool_arch: str | None = None
     harness_findings: list[Finding] = field(default_factory=list)
+    learnt: Learnt = field(default_factory=Learnt)
+    # What the trials of its routes, and the calibration of its unit, showed.
+    learnt_findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def witnesses(self) -> dict[Unit, str]:
+        return self.learnt.witnesses(self.board_type.witnesses)
 
     def sole_unit(self, provider: str | None) -> Unit | None:
         """The one unit that a provider of this runtime computes on, with these options."""
@@ -77,4 +87,6 @@ def subject_of(spec: RunSpec, route: Route, board: Board) -> Subject:
         available=installed.providers if installed and installed.providers else None,
         tool_arch=spec.tool_arch,
         harness_findings=harness.findings(spec),
+        learnt=board.inventory.learnt,
+        learnt_findings=[*route_findings(spec, route, board), *contradictions(board, backend.unit)],
     )

@@ -1,12 +1,14 @@
 """Evidence of where a run went that does not depend on what the runtime says: interrupts, and CPU time."""
 
+import re
 from dataclasses import dataclass, field
 
+from farm.boards.conditions import Conditions
 from farm.common.words import Unit
 from farm.results.reading import Reading
 from farm.verdicts.evidence import Evidence
 
-# How many interrupts an inference raises is not known for any of these units, so the bar is low.
+# How many interrupts an inference raises is not documented for any of these units, so the bar is low.
 INTERRUPTS_PER_INFERENCE = 0.5
 # A compositor's traffic comes in bursts, which one second of idling may miss.
 IDLE_MARGIN = 3
@@ -33,31 +35,55 @@ class Testimony:
 
 def hear_witnesses(evidence: Evidence) -> Testimony:
     testimony = Testimony()
-    for unit in evidence.subject.board_type.witnesses:
+    for unit in evidence.subject.witnesses:
         _count_interrupts(evidence, unit, testimony)
     _weigh_cpu_time(evidence, testimony)
     return testimony
 
 
+def unit_at_work(evidence: Evidence, during: Conditions, inferences: int) -> Unit | None:
+    """An accelerator that was active during an untimed process of the run."""
+    units = (unit for unit in during.interrupts if unit != "cpu")
+    return next((unit for unit in units if _stands_out(evidence, unit, during, inferences)), None)
+
+
 def _count_interrupts(evidence: Evidence, unit: Unit, testimony: Testimony) -> None:
-    idle, repeats = evidence.idle, list(zip(evidence.readings, evidence.conditions, strict=False))
-    if not (idle and idle.seconds and repeats and all(unit in c.interrupts for c in [idle, *evidence.conditions])):
+    on_cpu, rate = evidence.subject.unit == "cpu", _idle_rate(evidence, unit)
+    repeats = list(zip(evidence.readings, evidence.conditions, strict=False))
+    counted = repeats and all(unit in conditions.interrupts for conditions in evidence.conditions)
+    # Without a baseline, interrupts can cast doubt on a CPU run, but prove nothing for an accelerator.
+    if not counted or (rate is None and not on_cpu):
         if evidence.conditions and evidence.subject.unit == unit:
             testimony.lines.append(f"The {unit.upper()}'s interrupts could not be counted.")
         return
-    rate = idle.interrupts[unit] / idle.seconds
-    # In every repeat: one that ran elsewhere spoils the number.
-    if all(
-        conditions.interrupts[unit] - IDLE_MARGIN * rate * (conditions.seconds or 0)
-        >= max(1, INTERRUPTS_PER_INFERENCE * _inferences(reading))
-        for reading, conditions in repeats
-    ):
+    heard = [_stands_out(evidence, unit, conditions, inferences_of(reading)) for reading, conditions in repeats]
+    # One repeat that ran elsewhere spoils the number.
+    if any(heard) if on_cpu else all(heard):
         testimony.active.add(unit)
     raised = sum(conditions.interrupts[unit] for _, conditions in repeats)
-    inferences = sum(_inferences(reading) for reading, _ in repeats)
+    inferences = sum(inferences_of(reading) for reading, _ in repeats)
+    idle = "" if rate is None else f" (idle: {rate:.0f}/s)"
     testimony.lines.append(
-        f"The {unit.upper()} raised {raised:,} interrupts for {inferences:,} timed inferences (idle: {rate:.0f}/s)."
+        f"The {unit.upper()} raised {raised:,} interrupts for {inferences:,} timed inferences{idle}."
     )
+
+
+def _stands_out(evidence: Evidence, unit: Unit, during: Conditions, inferences: int) -> bool:
+    background = IDLE_MARGIN * (_idle_rate(evidence, unit) or 0) * (during.seconds or 0)
+    return during.interrupts[unit] - background >= max(1, _least_per_inference(evidence, unit) * inferences)
+
+
+def _idle_rate(evidence: Evidence, unit: Unit) -> float | None:
+    idle = evidence.idle
+    return idle.interrupts[unit] / idle.seconds if idle and idle.seconds and unit in idle.interrupts else None
+
+
+def _least_per_inference(evidence: Evidence, unit: Unit) -> float:
+    """Calibration can only lower the bar: a larger model may interrupt no more often than a tiny one."""
+    subject = evidence.subject
+    lines = [line for line in subject.learnt.lines.get(unit, []) if re.search(subject.witnesses[unit], line.row)]
+    calibrated = sum(line.per_inference for line in lines)
+    return min(INTERRUPTS_PER_INFERENCE, calibrated / 2) if lines else INTERRUPTS_PER_INFERENCE
 
 
 def _weigh_cpu_time(evidence: Evidence, testimony: Testimony) -> None:
@@ -84,10 +110,10 @@ def _cores_used(reading: Reading, process_seconds: float | None, cores: str) -> 
         # A whole percentage of all cores. A log does not say how many there are; few boards have over 16.
         fewest, most = (int(cores), int(cores)) if cores.isdecimal() else (1, 16)
         return reading.cpu_share * fewest, (reading.cpu_share + 0.01) * most
-    steady = (reading.summary.mean * _inferences(reading) if reading.summary else sum(reading.samples_ms)) / 1000
+    steady = (reading.summary.mean * inferences_of(reading) if reading.summary else sum(reading.samples_ms)) / 1000
     # The process's CPU time includes loading, so it only bounds the steady phase's from above. A tick is 10 ms.
     return (0, (process_seconds + 0.02) / steady) if process_seconds is not None and steady else None
 
 
-def _inferences(reading: Reading) -> int:
+def inferences_of(reading: Reading) -> int:
     return len(reading.samples_ms) or (reading.summary and reading.summary.count) or 1

@@ -24,6 +24,8 @@ class Step:
     launch: Launch
     # By what to call them in the job's log.
     bundles: dict[str, Bundle]
+    # Where that is not what the harness takes it for.
+    recorded_as: Purpose | None = None
 
 
 @dataclass
@@ -38,6 +40,8 @@ class ActiveRun:
     # A gate or a search may change it.
     repeats_wanted: int = 0
     failed: bool = False
+    # A witness raised interrupts during one of its processes.
+    stirred_a_unit: bool = False
 
     @property
     def spec(self) -> RunSpec:
@@ -52,22 +56,24 @@ class ActiveRun:
         return not self.failed and self.repeats_done < self.repeats_wanted
 
 
-def activate(run_id: int, spec: RunSpec, board: Board, claimed: ClaimedBoard) -> ActiveRun:
+def activate(run_id: int, spec: RunSpec, board: Board, claimed: ClaimedBoard, begun_by: Route | None) -> ActiveRun:
     """Raises `CannotRun`: the board may have changed since the job was planned."""
-    route = find_route(spec, board)
-    run = ActiveRun(run_id, route, _step(str(run_id), "timing", spec, route, board, claimed))
+    found = find_route(spec, board)
+    # Repeats through two providers are never pooled, whatever was learnt while the run waited.
+    route = begun_by if begun_by and begun_by.provider != found.provider else found
+    run = ActiveRun(run_id, route, make_step(str(run_id), "timing", spec, route, board, claimed))
     purposes = [each for each in harness_for(spec.backend).passes if each != "profile" or spec.measure.profile]
-    run.passes = [_step(f"{run_id}-{purpose}", purpose, spec, route, board, claimed) for purpose in purposes]
+    run.passes = [make_step(f"{run_id}-{purpose}", purpose, spec, route, board, claimed) for purpose in purposes]
     if spec.reference and "outputs" in purposes:
         try:
             on_cpu = find_route(spec.reference, board)
-            run.passes.append(_step(f"{run_id}-reference", "reference", spec.reference, on_cpu, board, claimed))
+            run.passes.append(make_step(f"{run_id}-reference", "reference", spec.reference, on_cpu, board, claimed))
         except CannotRun as reason:
             run.no_reference = str(reason)
     return run
 
 
-def _step(name: str, purpose: Purpose, spec: RunSpec, route: Route, board: Board, claimed: ClaimedBoard) -> Step:
+def make_step(name: str, purpose: Purpose, spec: RunSpec, route: Route, board: Board, claimed: ClaimedBoard) -> Step:
     model = spec.model
     parts = {"graph": model.graph, "inputs": model.inputs, "artifacts": artifacts_for(spec, route, board)}
     bundles = {part: bundle for part, bundle in (parts | {"tool": spec.backend.tool}).items() if bundle}
@@ -93,7 +99,7 @@ def _files_for_the_agent(spec: RunSpec, route: Route, board: Board, timed: bool)
         "cooling": f"{measure.cool_below * 1000:.0f} {math.ceil(measure.cool_timeout)}\n"
         if measure.cool_below and timed
         else "",
-        "watch-interrupts": "\n" * bool(board.type.witnesses),
+        "watch-interrupts": "\n" * bool(board.witnesses or measure.calibrate),
         "watch-kernel": "\n" * (spec.backend.unit != "cpu"),
     }
     return {name: text.encode() for name, text in files.items() if text}

@@ -1,0 +1,88 @@
+"""One process on the board, from its launch to its record."""
+
+from dataclasses import replace
+
+from farm.common.limits import KEPT_LOG_BYTES
+from farm.common.redaction import secrets_in, without
+from farm.errors import BoardLost
+from farm.results.reading import OUTPUTS_FILE, Reading, RunError
+from farm.results.record import BoardState, Participant, Record
+from farm.runtimes.harness import RepeatOutput
+from farm.runtimes.routing import read_output
+from farm.store.records import add_record
+from farm.store.tables import RunRow
+from farm.worker.claimed_board import ClaimedBoard, Executed
+from farm.worker.remote_agent import SettingRefused
+from farm.worker.results import conclude_failure
+from farm.worker.sections import as_text
+from farm.worker.steps import ActiveRun, Step
+
+LOSSES_TO_BLAME_THE_RUN = 2
+NOTHING = Executed(RepeatOutput(1, "", ""), {})
+LOST = Executed(RepeatOutput(None, "", ""), {})
+
+
+def execute_step(claimed: ClaimedBoard, run: ActiveRun, step: Step) -> tuple[Executed, Reading]:
+    """The run is blamed if the board keeps going down."""
+    measure = step.setup.spec.measure
+    try:
+        executed = claimed.execute(
+            step.name, step.launch, measure.deadline, measure.cool_timeout if measure.cool_below else 0
+        )
+    except SettingRefused as refusal:
+        message = f"The board could not be set up as the job asks. {refusal}"
+        return NOTHING, Reading(error=RunError(fault="lab", phase="settings", message=message))
+    except BoardLost as error:
+        _count_loss(claimed, run, step, error)
+        raise
+    reading, output = read_output(step.setup, executed.output), executed.output
+    if secrets := secrets_in(step.setup.route.env, step.setup.route.options):
+        output = replace(output, stdout=without(secrets, output.stdout), stderr=without(secrets, output.stderr))
+        if reading.error:
+            reading.error.message = without(secrets, reading.error.message)
+    return replace(executed, output=output), reading
+
+
+def record_of(run: ActiveRun, step: Step, executed: Executed, reading: Reading) -> Record:
+    output, purpose = executed.output, step.recorded_as or step.setup.purpose
+    command, _ = shown_command(step)
+    participant = Participant(
+        run_id=run.id,
+        purpose=purpose,
+        number=run.repeats_done + 1 if purpose == "timing" else 1,
+        reading=reading,
+        command=command,
+        status=output.status,
+        stdout=output.stdout,
+        stderr=output.stderr,
+        outputs=output.files.get(OUTPUTS_FILE),
+        files=_files_to_replay(step, output) if run.spec.measure.calibrate else None,
+    )
+    return Record([participant], executed.series, BoardState.of(step.setup.board))
+
+
+def _files_to_replay(step: Step, output: RepeatOutput) -> dict[str, str]:
+    secrets = secrets_in(step.setup.route.env, step.setup.route.options)
+    small = {name: content for name, content in output.files.items() if len(content) <= KEPT_LOG_BYTES}
+    # Tensors are not text, and may be made of the user's data.
+    texts = {name: content for name, content in small.items() if content.isascii() and b"\0" not in content}
+    return {name: without(secrets, text) for name, text in as_text(texts).items()}
+
+
+def shown_command(step: Step) -> tuple[str, dict[str, str]]:
+    """Its script and the files beside it, without secrets."""
+    secrets = secrets_in(step.setup.route.env, step.setup.route.options)
+    files = {name: without(secrets, text) for name, text in as_text(step.launch.files).items() if text.strip()}
+    return without(secrets, step.launch.script), files
+
+
+def _count_loss(claimed: ClaimedBoard, run: ActiveRun, step: Step, error: BoardLost) -> None:
+    with claimed.holding() as held:
+        row = held.session.get_one(RunRow, run.id)
+        row.board_losses += 1
+        if row.board_losses >= LOSSES_TO_BLAME_THE_RUN:
+            message = f"The board went down twice during this run, which may be what takes it down. {error}"
+            failure = RunError(fault="job", phase="board", message=message)
+            add_record(held.session, record_of(run, step, LOST, Reading(error=failure)))
+            conclude_failure(held, row, failure, claimed.controller.catalogue)
+            held.batch.failed_attempts = 0
