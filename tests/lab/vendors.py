@@ -5,21 +5,12 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from tests.lab import imx_releases
 from tests.lab.android import AndroidBoard
 from tests.lab.busybox import BusyBoxBoard, write_files
+from tests.lab.imx_releases import IMX_RELEASES, NNAPI
 
 STANDINS = Path(__file__).with_name("standins")
-EXTERNAL = ["external_delegate_path", "external_delegate_options"]
-NNAPI = ["use_nnapi", "nnapi_accelerator_name"]
-# Yocto release, TFLite, its delegate flags, ONNX Runtime, its built-in providers.
-IMX_RELEASES = {
-    "5.10.52-2.1.0": ("5.10-hardknott", "2.5.0", [*NNAPI, "use_vxdelegate"], "1.8.2", ["acl", "vsi_npu", "nnapi"]),
-    "5.10.72-2.2.0": ("5.10-hardknott", "2.6.0", EXTERNAL + NNAPI, "1.8.2", ["acl", "vsi_npu", "nnapi"]),
-    "5.15.32-2.0.0": ("5.15-kirkstone", "2.8.0", EXTERNAL, "1.10.0", ["vsi_npu", "nnapi"]),
-    "6.1.22-2.0.0": ("6.1-mickledore", "2.10.0", EXTERNAL, "1.13.1", ["nnapi"]),
-    "6.6.3-1.0.0": ("6.6-nanbield", "2.14.0", EXTERNAL, "1.16.1", []),
-    "6.12.20-2.0.0": ("6.12-walnascar", "2.18.0", EXTERNAL, "1.22.0", ["vsinpu"]),
-}
 VIVANTE = {
     "/dev/galcore": "",
     "/proc/interrupts": "           CPU0       CPU1\n"
@@ -85,28 +76,37 @@ def configure(board, **changes):
     write_files(board.root, {"/etc/standin.json": json.dumps(json.loads(path.read_text()) | changes)})
 
 
-def imx(root, release, soc="imx8mp", with_python=False):
-    yocto, tflite, flags, onnxruntime, built_in = IMX_RELEASES[release]
+def imx_files(release, soc="imx8mp", with_python=False):
+    holds, library = IMX_RELEASES[release], imx_releases.delegate_library(release, soc)
+    shipped = imx_releases.ships_onnx_tools(release)
     config = {
-        "benchmark_model.py": tflite,
-        "onnxruntime_perf_test.py": onnxruntime,
-        "flags": flags,
-        "built_in": built_in,
+        "benchmark_model.py": holds.tflite,
+        "onnxruntime_perf_test.py": holds.onnxruntime,
+        "flags": holds.flags,
+        "built_in": imx_releases.onnx_providers(release, soc),
+        "unbound": imx_releases.UNBOUND_PROVIDERS.get(release, []),
+        "tflite_runtime": holds.tflite,
+        "onnxruntime": holds.onnxruntime if shipped else None,
     }
-    delegate = {"imx8mp": "vx", "imx93": "ethosu", "imx95": "neutron"}[soc]
-    files = {
-        **identity(f"{release.partition('-')[0]}-lts-next+g5a0a5e71", providers=[], **config),
-        "/etc/os-release": f'ID=fsl-imx-xwayland\nNAME="NXP i.MX Release Distro"\nVERSION_ID={yocto}\n',
+    # Where the image lacks the tool, its user has built NXP's branch.
+    onnx_folder = f"/usr/bin/onnxruntime-{holds.onnxruntime}" if shipped else "/usr/bin"
+    devices = {"imx8mp": VIVANTE, "imx93": {"/dev/ethosu0": ""}, "imx95": {"/dev/neutron0": ""}}
+    return {
+        **identity(f"{release.partition('-')[0]}-lts-next+g5a0a5e71", **config),
+        "/etc/os-release": f'ID=fsl-imx-xwayland\nNAME="NXP i.MX Release Distro"\nVERSION_ID={holds.yocto}\n',
         "/proc/device-tree/model": "NXP i.MX EVK board\0",
         "/proc/device-tree/compatible": f"fsl,{soc}-evk\0fsl,{soc}\0",
-        f"/usr/bin/tensorflow-lite-{tflite}/examples/benchmark_model": tool("benchmark_model"),
-        f"/usr/bin/onnxruntime-{onnxruntime}/onnxruntime_perf_test": tool("onnxruntime_perf_test"),
-        **({f"/usr/lib/lib{delegate}_delegate.so": ""} if EXTERNAL[0] in flags else {}),
-        **(VIVANTE if soc == "imx8mp" else {f"/dev/{delegate}0": ""}),
+        f"/usr/bin/tensorflow-lite-{holds.tflite}/examples/benchmark_model": tool("benchmark_model"),
+        f"{onnx_folder}/onnxruntime_perf_test": tool("onnxruntime_perf_test"),
+        **({library: ""} if library else {}),
+        **devices[soc],
         **SENSORS,
-        **(vendor_python() if with_python else {}),
+        **(vendor_python() if with_python and imx_releases.has_usable_python(release) else {}),
     }
-    return _board(root, files)
+
+
+def imx(root, release, soc="imx8mp", with_python=False):
+    return _board(root, imx_files(release, soc, with_python))
 
 
 def imx_android(root):

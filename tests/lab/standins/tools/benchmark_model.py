@@ -1,10 +1,20 @@
-"""Stands in for TFLite's benchmark_model, with the flags and the traps of the version that the board has."""
+"""Stands in for TFLite's benchmark_model, with the flags and the traps of the version that the board has.
 
+From tensorflow/lite/tools in nxp-imx/tensorflow-imx, imx-v2.1.0 to lf-6.6.3_1.0.0:
+- flags, the usage and unconsumed words: command_line_flags.cc
+- the run's length and its timing lines: benchmark/benchmark_model.cc
+- what it says of a delegate: benchmark/benchmark_tflite_model.cc, and each delegate's name from delegates/*_provider.cc
+- the crash when a delegate's library does not load: delegates/external_delegate_provider.cc, and seen with the real 2.14
+The Ethos-U's and the Neutron's lines are from simple_delegate.cc of NXP's two delegates, lf-6.6.3_1.0.0.
+"""
+
+import os
+import signal
 import sys
 import time
 from pathlib import Path
 
-from hardware import CONFIG, latency_ms, note, raise_interrupts, version, vivante_unit
+from hardware import CONFIG, ROOT, latency_ms, note, raise_interrupts, version, vivante_unit
 
 VERSION = version()
 INFO = "INFO: " if VERSION >= (2, 13) else ""
@@ -30,7 +40,7 @@ def parse():
             flags[name] = value
         else:
             unconsumed.append(word)
-    if unconsumed:
+    if unconsumed and VERSION >= (2, 3):
         say("Unconsumed cmdline flags: " + " ".join(unconsumed))
     return DEFAULTS | flags
 
@@ -40,8 +50,9 @@ def apply_delegate(flags):
     if library := flags.get("external_delegate_path"):
         say(f"External delegate path: [{library}]")
         say("EXTERNAL delegate created.")
-        if not Path(library).exists():
-            sys.exit(139)
+        if not (ROOT / "usr/lib" / library).exists() and not (ROOT / library.lstrip("/")).exists():
+            sys.stdout.flush()
+            os.kill(os.getpid(), signal.SIGSEGV)
         if "neutron" in library and b"NeutronGraph" not in Path(flags["graph"]).read_bytes():
             print(
                 "INFO: NeutronDelegate delegate: 0 nodes delegated out of 2 nodes with 0 partitions.", file=sys.stderr
@@ -54,10 +65,15 @@ def apply_delegate(flags):
         say("NNAPI accelerators available: [vsi-npu,nnapi-reference]")
         name, node = "NNAPI", "TfLiteNnapiDelegate"
     elif flags.get("use_vxdelegate") == "true":
-        name, node = "VX", "Vx Delegate"
+        name, node = "VX Delegate", "Vx Delegate"
     else:
         return "cpu", None
-    say(f"Explicitly applied {name} delegate, and the model graph will be completely executed by the delegate.")
+    if VERSION < (2, 3):
+        say(f"Applied {name} delegate.")
+    elif VERSION < (2, 4):
+        say(f"Applied {name} delegate, and the model graph will be completely executed w/ the delegate.")
+    else:
+        say(f"Explicitly applied {name} delegate, and the model graph will be completely executed by the delegate.")
     return vivante_unit(), node
 
 
@@ -68,7 +84,8 @@ def statistics(count, us):
 
 def profile(node, ms):
     start = ["[start]"] if VERSION < (2, 10) else []
-    say("Operator-wise Profiling Info for Regular Benchmark Runs:")
+    if VERSION >= (2, 2):
+        say("Operator-wise Profiling Info for Regular Benchmark Runs:")
     print("=" * 30, "Run Order", "=" * 30)
     print("\t".join(["", "[node type]", *start, "[first]", "[avg ms]", "[%]", "[cdf%]", "[mem KB]", "[times called]"]))
     cells = [node or "CONV_2D", *["0.010"] * len(start), f"{ms:.3f}", f"{ms:.3f}", "100.000%", "100.000%", "0.000", "1"]
@@ -92,7 +109,11 @@ def main():
     say("Initialized session in 12.5ms.")
     say(statistics(int(flags["warmup_runs"]), ms * 3000))
     say(statistics(runs, ms * 1000))
-    say(f"Inference timings in us: Init: 12500, First inference: 4625131, Inference (avg): {ms * 1000:g}")
+    if VERSION < (2, 3):
+        steady = "no stats" if VERSION < (2, 2) else "Inference"
+        say(f"Average inference timings in us: Warmup: {ms * 3000:g}, Init: 12500, {steady}: {ms * 1000:g}")
+    else:
+        say(f"Inference timings in us: Init: 12500, First inference: 4625131, Inference (avg): {ms * 1000:g}")
     if flags["enable_op_profiling"] == "true":
         profile(node, ms)
     if CONFIG.get("inferences_fail"):

@@ -1,1 +1,3 @@
-__version__ = "2.12.0"
+from hardware import CONFIG
+
+__version__ = CONFIG.get("tflite_runtime", "2.12.0")

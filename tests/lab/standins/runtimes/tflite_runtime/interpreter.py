@@ -1,17 +1,24 @@
-"""Stands in for a vendor's tflite_runtime. Its delegates are really XNNPACK, so they really partition the graph."""
+"""Stands in for a vendor's tflite_runtime. Its delegates are really XNNPACK, so they really partition the graph.
+
+From tensorflow/lite/python in nxp-imx/tensorflow-imx:
+- up to lf-5.10.52_2.1.0 (TFLite 2.5), every new interpreter gets NNAPI: interpreter_wrapper/interpreter_wrapper.cc
+- OpResolverType begins with that release: interpreter.py
+"""
 
 from pathlib import Path
 
 import tidl
 from ai_edge_litert import interpreter as real
-from hardware import note, raise_interrupts, vivante_unit
+from hardware import CONFIG, note, raise_interrupts, version, vivante_unit
 
-OpResolverType = real.OpResolverType
+VERSION = version("tflite_runtime") if "tflite_runtime" in CONFIG else (2, 12)
+if VERSION >= (2, 5):
+    OpResolverType = real.OpResolverType
 
 
 class Vivante:
-    def __init__(self, options):
-        note(tool="vx", options=options, unit=vivante_unit())
+    def __init__(self, options, name="vx"):
+        note(tool=name, options=options, unit=vivante_unit())
 
     def infer(self):
         raise_interrupts(vivante_unit(), 1)
@@ -24,10 +31,14 @@ def load_delegate(library, options):
 
 class Interpreter(real.Interpreter):
     def __init__(self, experimental_delegates=(None,), **settings):
-        (self._vendor,) = experimental_delegates
+        (self._vendor,) = [Vivante({}, "nnapi")] if VERSION < (2, 6) else experimental_delegates
         if self._vendor:
             settings.pop("experimental_op_resolver_type", None)
         super().__init__(**settings)
+        if VERSION < (2, 6):
+            # This applies XNNPACK now, as NNAPI is applied before any tensor is allocated.
+            self.allocate_tensors()
+            print("Applied NNAPI delegate.")
 
     def invoke(self):
         super().invoke()
