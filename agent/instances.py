@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import queue
-import resource
 import signal
 import threading
 import time
@@ -84,8 +83,14 @@ def _run_process(spec: Spec, barrier: Barrier, indexes: list[int]) -> dict[str, 
         "runtime": session.describe(),
         "init_ms": init_ms,
         "instances": instances,
-        "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "peak_memory_mb": _peak_memory_mb(),
     }
+
+
+def _peak_memory_mb() -> float:
+    """From the kernel's file, since Yocto packages Python's `resource` apart."""
+    status = Path("/proc/self/status").read_text(encoding="ascii", errors="replace")
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def _fork_instances(spec: Spec, barrier: Barrier) -> list[dict[str, Any]]:

@@ -11,11 +11,14 @@ from agent.inputs import make_samples
 from agent.sessions import Spec, runtime_module
 
 FRAMES = "advanced_options:calibration_frames"
+# A session lists this name even when it was asked for TIDLCompilationProvider.
+REGISTERED_NAME = "TIDLExecutionProvider"
 
 
 def subgraph_count(artifacts: str) -> int:
     listing = Path(artifacts, "allowedNode.txt")
-    return int(listing.read_text(encoding="ascii").split()[0]) if listing.exists() else 0
+    numbers = listing.read_text(encoding="ascii").split() if listing.exists() else []
+    return int(numbers[0]) if numbers else 0
 
 
 def read_counters(data: dict[str, int], subgraphs: int) -> dict[str, float]:
@@ -51,7 +54,7 @@ def compile_artifacts(spec: Spec) -> dict[str, Any]:
         onnx.shape_inference.infer_shapes_path(spec["model"], "shaped.onnx")
         spec["model"] = "shaped.onnx"
     session = runtime.open_session(spec)
-    if spec["provider"] not in session.describe()["providers"]:
+    if not {spec["provider"], REGISTERED_NAME} & set(session.describe()["providers"]):
         raise RuntimeError(f"this Python's runtime has no {spec['provider']}. Install TI's wheel of it")
     enter_phase("steady")
     for frame in range(frames):

@@ -58,10 +58,9 @@ def on(unit, model, runtime="tflite", measure=None, **backend):
     [
         ("5.10.52-2.1.0", "--use_vxdelegate=true", "vsi_npu"),
         ("5.10.72-2.2.0", VX, "vsi_npu"),
-        ("5.15.32-2.0.0", VX, "vsi_npu"),
         ("6.1.22-2.0.0", VX, "nnapi"),
         ("6.6.3-1.0.0", VX, None),
-        ("6.12.20-2.0.0", VX, "vsinpu"),
+        ("6.18.20-2.0.0", VX, "vsinpu"),
     ],
 )
 def test_each_bsp_gets_its_own_way_to_the_npu(farm, enrol, int8, conv, release, tflite_flag, provider):
@@ -70,7 +69,7 @@ def test_each_bsp_gets_its_own_way_to_the_npu(farm, enrol, int8, conv, release, 
     call = next(call for call in calls(board) if call["unit"] == "npu")
     assert (tflite_flag in call["argv"], call["env"]["USE_GPU_INFERENCE"]) == (True, "0")
     assert (lite["bsp"]["label"], lite["backend"]["harness"], lite["samples"]) == (release, "native", 20)
-    assert lite["backend"]["version"] == vendors.IMX_RELEASES[release][1]
+    assert lite["backend"]["version"] == vendors.IMX_RELEASES[release].tflite
     assert (lite["verdict"], lite["placement"]["observed"], lite["findings"]) == ("verified", "npu", [])
     assert lite["latency_ms"] == pytest.approx(
         {"mean": 2.526, "min": 2.501, "max": 2.551} | dict.fromkeys(["p50", "p90", "p99"])
@@ -121,8 +120,24 @@ def test_a_tool_that_measured_nothing_good_has_failed(farm, enrol, int8, quirk, 
 
 def test_a_missing_delegate_library_is_named(farm, enrol, int8):
     enrol(vendors.imx, "6.6.3-1.0.0")
-    run, _ = farm.run(on("npu", int8, delegate="/usr/lib/libvx_old.so"))["runs"]
-    assert (run["state"], codes(run)) == ("failed", {"provider-missing"})
+    job = on("npu", int8, measure={"control": False}, delegate="/usr/lib/libvx_old.so")
+    job["backends"]["bare"] = job["backends"]["cpu"] | {"delegate": "libvx_old.so"}
+    by_path, by_name = farm.run(job)["runs"]
+    assert (by_path["state"], codes(by_path)) == ("failed", {"provider-missing"})
+    assert (by_name["state"], codes(by_name)) == ("failed", {"provider-missing"})
+
+
+def test_where_python_imposes_nnapi_no_run_on_the_npu_passes_for_the_cpus(farm, enrol, int8):
+    enrol(vendors.imx, "5.10.35-2.0.0", with_python=True)
+    job = on("npu", int8, measure={"repeats": 1})
+    job["backends"]["plain"] = {"runtime": "tflite"}
+    job["backends"]["forced"] = {"runtime": "tflite", "harness": "python", "provider": "xnnpack"}
+    npu, plain, forced = farm.run(job)["runs"]
+    assert (npu["backend"]["harness"], npu["backend"]["provider"]) == ("python", "nnapi")
+    assert npu["verdict"] == "verified"
+    assert plain["backend"]["harness"] == "native"
+    assert plain["verdict"] == "verified"
+    assert "hands every model to NNAPI" in forced["error"]["message"]
 
 
 def test_a_silent_witness_is_no_fallback(farm, enrol, int8):

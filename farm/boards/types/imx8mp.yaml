@@ -11,6 +11,10 @@ match:
 facts:
   vx_delegate: {exists: /usr/lib/libvx_delegate.so}
   galcore: {file: /sys/module/galcore/version, software: true}
+  # NXP's galcore declares no version for that file. It gives one in debugfs, which only root reads.
+  galcore_debugfs: {file: /sys/kernel/debug/gc/version, pattern: '^\d\S*'}
+  # Not on Android, where root comes and goes, and the build's fingerprint covers the driver.
+  galcore_build: {template: "{os_id}/{galcore_debugfs}", pattern: '^[^/]+/(.+)', software: true}
   galcore_device: {exists: /dev/galcore}
 
 # The delegate and its log are the same for both units. Only the closed driver reads the switch between them.
@@ -37,7 +41,7 @@ routes:
     properties: {vendor.USE_GPU_INFERENCE: ["0", ""]}
   - {<<: *android-onnx, unit: gpu, properties: {vendor.USE_GPU_INFERENCE: "1"}}
 
-  # TFLite on Yocto: the external delegate from 5.10.72, the built-in one in the two releases before, else NNAPI.
+  # TFLite on Yocto: the external delegate from 5.10.72, the built-in one in 5.10.52, else NNAPI.
   - &vx
     runtime: tflite
     unit: npu
@@ -52,16 +56,26 @@ routes:
   - {<<: *built-in, unit: gpu, env: *gpu}
   - &nnapi {<<: *built-in, when: {offers: use_nnapi}, provider: nnapi}
   - {<<: *nnapi, unit: gpu, env: *gpu}
+  # Up to 5.10.52, Python's interpreter applies NNAPI by itself, whatever it is asked for.
+  - &imposed {<<: *nnapi, harness: python, when: &old-python {tflite: '^2\.[1-5]\.'}}
+  - {<<: *imposed, unit: gpu, env: *gpu}
+  - runtime: tflite
+    unit: cpu
+    harness: python
+    when: *old-python
+    unavailable: "NXP's Python package hands every model to the NPU, up to release 5.10.52. Use `harness: native`."
 
-  # ONNX Runtime. Python lists the providers that are built in. The native tool's usage lists more, so the version counts.
-  - &onnx {runtime: onnxruntime, unit: npu, when: {offers: VSINPUExecutionProvider}, provider: VSINPUExecutionProvider, env: *npu, graph_cache_env: *cache}
+  # ONNX Runtime. Python offers the providers that are built in, and the native tool those that -e takes.
+  # Either can offer one that does not start, such as vsi_npu in Python on 5.15.5 and 5.15.32.
+  - &onnx {runtime: onnxruntime, unit: npu, when: {offers: 'VSINPUExecutionProvider|\bvsinpu\b'}, provider: VSINPUExecutionProvider, env: *npu, graph_cache_env: *cache}
   - {<<: *onnx, unit: gpu, env: *gpu}
-  - &vsinpu {<<: *onnx, when: {offers: '\bvsinpu\b', onnxruntime: '^$|^1\.[2-9]\d'}}
-  - {<<: *vsinpu, unit: gpu, env: *gpu}
   - &vsi-npu {<<: *onnx, when: {offers: 'VsiNpuExecutionProvider|\bvsi_npu\b'}, provider: VsiNpuExecutionProvider}
   - {<<: *vsi-npu, unit: gpu, env: *gpu}
-  - &onnx-nnapi {<<: *onnx, when: {offers: 'NnapiExecutionProvider|\bnnapi\b', onnxruntime: '^1\.(8|10|13)\.'}, provider: NnapiExecutionProvider}
+  - &onnx-nnapi {<<: *onnx, when: {offers: NnapiExecutionProvider}, provider: NnapiExecutionProvider}
   - {<<: *onnx-nnapi, unit: gpu, env: *gpu}
+  # Every build of the tool takes nnapi. Of those that NXP installs, these versions have it.
+  - &tool-nnapi {<<: *onnx-nnapi, harness: native, when: {offers: '\bnnapi\b', onnxruntime: '^$|^1\.(8|10|13)\.'}}
+  - {<<: *tool-nnapi, unit: gpu, env: *gpu}
   - &none
     runtime: onnxruntime
     unit: npu

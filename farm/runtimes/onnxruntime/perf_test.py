@@ -8,27 +8,25 @@ from farm.runtimes.harness import Launch, RepeatOutput, Setup
 from farm.runtimes.logs.text import NUMBER, Log, scaled
 from farm.runtimes.native import NativeHarness
 from farm.runtimes.onnxruntime.options import LEVEL, LEVELS, SESSION_AREAS
+from farm.runtimes.onnxruntime.perf_test_inputs import FOLDER, TYPES, zero_inputs_script
 from farm.runtimes.onnxruntime.perf_test_log import PERF_TEST, delegation_of, parse_perf_test
+from farm.runtimes.onnxruntime.perf_test_usage import USAGE_COMMAND, Usage
 from farm.runtimes.onnxruntime.profile import PROFILE_FILES, add_profile
 from farm.runtimes.onnxruntime.providers import CPU, short_name
 
-NO_RESULT_FILE = "refuses-statistics"
 SAMPLES_FILE = "samples.csv"
 PROFILED_RUNS = 5
+SEED = "1"
 
 
 class PerfTest(NativeHarness):
     versioned_folder = "onnxruntime"
     passes = ("profile",)
     tool = PERF_TEST
-    # Only trying tells NXP's form from upstream's: given -s, it answers with its usage.
-    usage_command = (
-        '"$tool" -h; "$tool" -s -I -r 1 /nonexistent.onnx 2>&1 | grep -q "perf_test .options" && echo ' + NO_RESULT_FILE
-    )
+    usage_command = USAGE_COMMAND
 
     def launch(self, setup: Setup) -> Launch:
-        spec, backend = setup.spec, setup.spec.backend
-        usage = self.offers(spec, setup.board)
+        spec, backend, usage = setup.spec, setup.spec.backend, self._usage(setup)
         if backend.instances > 1 and backend.concurrency == "processes":
             raise self.refusal("run several processes; it has only `concurrency: threads`")
         if spec.model.inputs or any(feed.low is not None for feed in spec.feeds):
@@ -36,27 +34,49 @@ class PerfTest(NativeHarness):
         if spec.measure.rate or (spec.measure.seconds and backend.instances > 1):
             raise self.refusal("keep a rate, or run several threads for a duration")
         provider = short_name(setup.route.provider)
-        if usage is not None and not re.search(rf"\b{re.escape(provider)}\b", usage):
+        if usage.refuses_provider(provider):
             raise self.refusal(f"use the provider {provider}")
         # Either flag sets the mode. With -c, a duration aborts old builds.
         seconds = spec.measure.seconds if setup.purpose == "timing" else None
         length = ["-t", str(math.ceil(seconds))] if seconds else ["-r", str(self._runs(setup))]
-        flags = [["-e", provider], ["-I"], length, *self._option_flags(setup)]
+        flags = [["-e", provider], *self._input_flags(setup), length, *self._option_flags(setup)]
         flags += [["-x", str(backend.threads)]] if backend.threads else []
-        flags += [["-f", f"{name}:{size}"] for name, size in self._dimensions(setup).items()]
         if setup.purpose == "profile":
             flags += [["-v"], ["-p", "profile"]]
         elif backend.instances > 1:
             flags += [["-c", str(backend.instances)]]
         for flag, *_ in flags:
-            if usage is not None and not re.search(rf"(?m)^[ \t]*-?{flag}\b", usage):
+            if usage.lacks(flag):
                 raise self.refusal(f"take {flag}")
-        result_file = [SAMPLES_FILE] if self._gives_samples(setup) else []
-        argv = [self.program(setup), *(word for flag in flags for word in flag), setup.model_file, *result_file]
-        return Launch(argv, setup.route.env, results=(SAMPLES_FILE, PROFILE_FILES))
+        model_file, prelude = setup.model_file, ""
+        if self._needs_input_files(setup):
+            model_file, prelude = f"{FOLDER}/{spec.model.entry}", zero_inputs_script(setup.places.graph, spec.feeds)
+        result_file = [SAMPLES_FILE] if usage.writes_samples else []
+        argv = [self.program(setup), *(word for flag in flags for word in flag), model_file, *result_file]
+        return Launch(argv, setup.route.env, results=(SAMPLES_FILE, PROFILE_FILES), prelude=prelude)
+
+    def _usage(self, setup: Setup) -> Usage:
+        return Usage(self.offers(setup.spec, setup.board) or "")
+
+    def _needs_input_files(self, setup: Setup) -> bool:
+        """Before it had -S, its -I left memory as it found it. That can be no valid index, mask or size."""
+        usage = self._usage(setup)
+        any_value_serves = all(feed.dtype.startswith(("float", "int8", "uint8")) for feed in setup.spec.feeds)
+        return usage.lacks("-I") or (usage.lacks("-S") and not any_value_serves)
+
+    def _input_flags(self, setup: Setup) -> list[list[str]]:
+        usage, from_files = self._usage(setup), self._needs_input_files(setup)
+        # Files carry their shapes, so there -f only lets the runtime optimise for them.
+        sizes = {} if from_files and usage.lacks("-f") else self._dimensions(setup)
+        fixed = [["-f", f"{name}:{size}"] for name, size in sizes.items()]
+        if not from_files:
+            return [["-I"], ["-S", SEED], *fixed] if usage.has("-S") else [["-I"], *fixed]
+        if odd := next((feed for feed in setup.spec.feeds if feed.dtype not in TYPES), None):
+            raise self.refusal(f"be given an input of the type {odd.dtype}")
+        return fixed
 
     def _gives_samples(self, setup: Setup) -> bool:
-        return setup.purpose == "timing" and NO_RESULT_FILE not in (self.offers(setup.spec, setup.board) or "")
+        return setup.purpose == "timing" and self._usage(setup).writes_samples
 
     def _warmups(self, setup: Setup) -> int:
         """It warms up once only. Where there are samples, the first few can serve as further warm-up."""

@@ -12,6 +12,7 @@ PROVIDERS = Providers(
         Provider("ArmNNExecutionProvider", "cpu", ["armnn"]),
         Provider("CUDAExecutionProvider", "gpu", ["cuda"]),
         Provider("DnnlExecutionProvider", "cpu", ["dnnl"]),
+        Provider("NeutronExecutionProvider", "npu", ["neutron"]),
         Provider("NnapiExecutionProvider", None, ["nnapi"], "nnapi_accelerator_name", {"nnapi-reference": "cpu"}),
         Provider(
             "OpenVINOExecutionProvider",

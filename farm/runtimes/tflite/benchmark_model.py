@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 
 from farm.jobs.spec import Measure
 from farm.results.reading import Reading
@@ -10,6 +9,7 @@ from farm.runtimes.harness import Launch, RepeatOutput, Setup
 from farm.runtimes.logs.text import Log
 from farm.runtimes.native import NativeHarness
 from farm.runtimes.tflite.benchmark_model_log import BENCHMARK_MODEL, parse_benchmark_model
+from farm.runtimes.tflite.delegate_check import delegate_check
 
 PROFILED_RUNS = 10
 PROVIDER_FLAGS = {
@@ -55,7 +55,7 @@ class BenchmarkModel(NativeHarness):
         if needed := sorted(lacking - OPTIONAL.difference(_by_the_clock(spec.measure))):
             raise self.refusal(f"take --{needed[0]}")
         argv = [self.program(setup), *(f"--{name}={value}" for name, value in flags.items() if name not in lacking)]
-        return Launch(argv, route.env, prelude=_delegate_check(route.delegate))
+        return Launch(argv, route.env, prelude=delegate_check(route.delegate, argv[0]))
 
     def _provider_flags(self, setup: Setup) -> dict[str, str]:
         route = setup.route
@@ -99,11 +99,3 @@ class BenchmarkModel(NativeHarness):
 def _by_the_clock(measure: Measure) -> dict[str, str]:
     timed = {"num_runs": "1", "min_secs": f"{measure.seconds:g}"} if measure.seconds else {}
     return timed | ({"run_frequency": f"{measure.rate:g}"} if measure.rate else {})
-
-
-def _delegate_check(library: str | None) -> str:
-    """For a missing library, some builds crash without a word and others run on the CPU."""
-    if not (library and library.startswith("/")):
-        return ""
-    complaint = shlex.quote(f"Cannot load the delegate {library}: it is missing or unreadable.")
-    return f"[ -r {shlex.quote(library)} ] || {{ echo {complaint} >&2; exit 1; }}\n"

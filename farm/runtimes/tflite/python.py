@@ -1,7 +1,9 @@
+import re
 from pathlib import Path
 
+from farm.errors import CannotRun
 from farm.results.reading import Reading
-from farm.runtimes.harness import RepeatOutput, Setup
+from farm.runtimes.harness import Launch, RepeatOutput, Setup
 from farm.runtimes.logs.text import Log
 from farm.runtimes.python import PythonHarness
 from farm.runtimes.tidl.log import add_tidl_evidence
@@ -11,7 +13,14 @@ class TflitePython(PythonHarness):
     session = Path(__file__).with_name("session.py")
     package = "tflite-runtime or ai-edge-litert"
     no_shared_session = "A TFLite interpreter cannot be called from several threads."
-    built_in_providers = ("cpu", "builtin", "xnnpack")
+    built_in_providers = ("cpu", "builtin", "xnnpack", "nnapi")
+
+    def launch(self, setup: Setup) -> Launch:
+        # Python has no way to ask for NNAPI. NXP's builds up to 2.5 apply it unasked.
+        imposed = re.match(r"2\.[1-5]\.", self.installed_version(setup.spec, setup.board) or "")
+        if setup.route.provider == "nnapi" and not (imposed or setup.route.delegate):
+            raise CannotRun("From Python, tflite has no built-in provider 'nnapi'.", "Use `harness: native`.")
+        return super().launch(setup)
 
     def add_evidence(self, setup: Setup, output: RepeatOutput, reading: Reading) -> None:
         if setup.route.provider == "tidl":

@@ -23,6 +23,8 @@ def _import_runtime() -> tuple[str, Any]:
 
 
 VERSION, tflite = _import_runtime()
+# NXP's builds of these versions give every new interpreter the NNAPI delegate, and have no switch for it.
+MAY_IMPOSE_NNAPI = VERSION.startswith(("2.1.", "2.2.", "2.3.", "2.4.", "2.5."))
 
 
 def inventory() -> dict[str, Any]:
@@ -47,6 +49,13 @@ class TfliteSession:
         if alone and hasattr(tflite, "OpResolverType"):
             settings["experimental_op_resolver_type"] = tflite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         self._interpreter = tflite.Interpreter(model_path=spec["model"], **settings)
+        # XNNPACK comes only with the tensors, so a delegate that is there already is the build's own.
+        on_nnapi = MAY_IMPOSE_NNAPI and not spec["delegate"] and self._has_a_delegate()
+        if on_nnapi and self._provider != "nnapi":
+            raise RuntimeError(
+                f"This build of TFLite {VERSION} hands every model to NNAPI, so Python cannot keep one on the CPU. "
+                "Use `harness: native`."
+            )
         # By position: a converter may give several inputs one name.
         inputs = list(zip(spec["feeds"], self._interpreter.get_input_details()))
         self._indexes = {feed["name"]: tensor["index"] for feed, tensor in inputs}
@@ -54,9 +63,12 @@ class TfliteSession:
             if list(tensor["shape"]) != feed["shape"]:
                 self._interpreter.resize_tensor_input(tensor["index"], feed["shape"])
         self._interpreter.allocate_tensors()
-        self._delegate = self._provider if spec["delegate"] else "xnnpack"
+        self._delegate = self._provider if spec["delegate"] or on_nnapi else "xnnpack"
         self._on_tidl = self._provider == "tidl" and hasattr(self._interpreter, "get_TI_benchmark_data")
         self._subgraphs = subgraph_count(spec["options"]["artifacts_folder"]) if self._on_tidl else 0
+
+    def _has_a_delegate(self) -> bool:
+        return any(node["op_name"] == "DELEGATE" for node in self._interpreter._get_ops_details())
 
     def prepare(self, sample: Sample) -> Callable[[], Any]:
         # Before every inference, since the interpreter may reuse an input's memory.

@@ -4,7 +4,7 @@ From tensorflow/lite/tools in nxp-imx/tensorflow-imx, imx-v2.1.0 to lf-6.6.3_1.0
 - flags, the usage and unconsumed words: command_line_flags.cc
 - the run's length and its timing lines: benchmark/benchmark_model.cc
 - what it says of a delegate: benchmark/benchmark_tflite_model.cc, and each delegate's name from delegates/*_provider.cc
-- the crash when a delegate's library does not load: delegates/external_delegate_provider.cc, and seen with the real 2.14
+- the crash when a delegate's library does not load: delegates/external_delegate_provider.cc, and the real 2.14
 The Ethos-U's and the Neutron's lines are from simple_delegate.cc of NXP's two delegates, lf-6.6.3_1.0.0.
 """
 
