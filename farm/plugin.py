@@ -13,7 +13,7 @@ from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup
 from farm.runtimes.logs.text import NUMBER, Log
 from farm.runtimes.logs.tool import LoggedRun, Tool
 from farm.runtimes.native import NativeHarness
-from farm.runtimes.providers import Provider, Providers
+from farm.runtimes.providers import Choice, Provider, Providers
 from farm.runtimes.python import PythonHarness
 from farm.runtimes.runtime import Runtime
 
@@ -24,6 +24,7 @@ __all__ = [
     "TFLITE",
     "Board",
     "CannotRun",
+    "Choice",
     "Damaged",
     "Delegation",
     "Finding",

@@ -68,6 +68,8 @@ class Delegation(Part):
     nodes_total: Count | None = None
     partitions: Count | None = None
     evidence: list[Word] = Field([], max_length=20)
+    # The types of the operators that it said it would not take.
+    refused: list[Word] = Field([], max_length=20)
 
     @classmethod
     def counted(cls, offloaded: int, total: int, partitions: int | None, evidence: str) -> "Delegation":
@@ -107,6 +109,8 @@ class Reading(Part):
     affinity: list[list[Count]] = Field([], max_length=1024)
     missed_deadlines: Count | None = None
     emulation: Word | None = None
+    # What in a tool's command or output was not understood, and may have moved the work. Each is a sentence.
+    doubts: list[Word] = Field([], max_length=20)
     delegation: Delegation = Delegation()
     operators: list[Operator] = Field([], max_length=MAX_OPERATORS)
     output_names: list[Word] = Field([], max_length=1000)

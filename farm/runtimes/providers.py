@@ -2,30 +2,50 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from farm.common.words import Unit
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An option that chooses a provider's unit, with a pattern for the values that choose this one."""
+
+    option: str
+    values: str
+    unit: Unit
+    # False: the provider prefers the unit, and moves to another whatever does not fit there.
+    alone: bool = True
 
 
 @dataclass(frozen=True)
 class Provider:
     # As the runtime reports it.
     name: str
-    # The one unit that it can compute on. None: it could be one of several.
+    # The one unit that it computes on, unless an option chooses another. None: it could be one of several.
     unit: Unit | None = None
     # Other names that a job or a tool may use, in lower case.
     aliases: Sequence[str] = ()
-    # The option that chooses its unit, and a pattern for the values that choose each.
-    unit_option: str | None = None
-    units: Mapping[str, Unit] = field(default_factory=dict)
-    # Of a delegate: a word in the name of its library or its kernel.
-    library_word: str | None = None
+    # The first that matches counts.
+    choices: Sequence[Choice] = ()
+    # Of one that could be on several units: the one that people mean by it. That is no evidence of where it ran.
+    meant_for: Unit | None = None
+    # Of a delegate: a pattern for the names of its library and its kernel, in lower-case letters and digits alone.
+    library: str | None = None
 
     def unit_with(self, options: Mapping[str, str]) -> Unit | None:
-        if self.unit_option is None or self.unit_option not in options:
+        if not any(choice.option in options for choice in self.choices):
             return self.unit
-        chosen = options[self.unit_option]
-        return next((unit for pattern, unit in self.units.items() if re.fullmatch(pattern, chosen)), None)
+        choice = self._chosen(options)
+        return choice.unit if choice and choice.alone else None
+
+    def unit_asked(self, options: Mapping[str, str]) -> Unit | None:
+        choice = self._chosen(options)
+        return choice.unit if choice else self.unit_with(options) or self.meant_for
+
+    def _chosen(self, options: Mapping[str, str]) -> Choice | None:
+        given = (choice for choice in self.choices if choice.option in options)
+        return next((choice for choice in given if re.fullmatch(choice.values, options[choice.option])), None)
 
 
 @dataclass(frozen=True)
@@ -49,6 +69,13 @@ class Providers:
         provider = self.find(name)
         return provider.unit_with(options or {}) if provider else None
 
+    def unit_asked(self, name: str, options: Mapping[str, str]) -> Unit | None:
+        """The unit that somebody who named this provider with these options wanted."""
+        provider = self.find(name)
+        return provider.unit_asked(options) if provider else None
+
     def of_library(self, library_or_kernel: str) -> str | None:
-        name = library_or_kernel.rpartition("/")[2].lower().replace("-", "")
-        return next((each.name for each in self.known if each.library_word and each.library_word in name), None)
+        """The whole name must match: a stranger's library is not known because its name holds "gpu"."""
+        stem = re.split(r"[/\\]", library_or_kernel)[-1].lower().removeprefix("lib").partition(".")[0]
+        name = re.sub("[^a-z0-9]", "", stem)
+        return next((each.name for each in self.known if each.library and re.fullmatch(each.library, name)), None)

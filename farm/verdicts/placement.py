@@ -1,19 +1,25 @@
 """Where a run really ran. Nothing here ever guesses upward."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from farm.boards.board_type import fill, holds
 from farm.common.formatting import plural
-from farm.common.words import Verdict
+from farm.common.words import Unit, Verdict
 from farm.results.judgement import Finding, Placement
-from farm.runtimes.registry import runtimes
+from farm.runtimes.registry import providers_of, runtimes
+from farm.verdicts import missing_evidence as missing
 from farm.verdicts.evidence import Evidence
+from farm.verdicts.missing_evidence import Gap
 from farm.verdicts.witness import Testimony, hear_witnesses
 
 MANY_PARTITIONS = 3
 MUCH_CPU_TIME = 0.5
+MISSING_EVIDENCE = "missing-evidence"
+# CPU time comes in ticks of 10 ms, and starting a program costs a few.
+LEAST_TIMED_SECONDS = 0.05
+PACED_SHARE = 0.8
 X86 = re.compile("x86|i.86")
 
 
@@ -28,7 +34,9 @@ class Location:
 
 def locate(evidence: Evidence) -> Location:
     testimony = hear_witnesses(evidence)
-    if evidence.subject.unit in ("cpu", None):
+    if evidence.subject.unit is None:
+        location = _asked_for_no_known_unit(evidence)
+    elif evidence.subject.unit == "cpu":
         location = _asked_for_the_cpu(evidence, testimony)
     else:
         location = _asked_for_an_accelerator(evidence, testimony)
@@ -36,28 +44,63 @@ def locate(evidence: Evidence) -> Location:
         location.verdict, location.rule, location.placement.observed = "emulated", "emulated", None
         location.placement.evidence.append(signs)
         remedy = "Measure on the board itself. An emulator's time says nothing about the hardware's."
-        location.findings.insert(0, Finding(code="emulated", message=signs, remedy=remedy))
+        others = [finding for finding in location.findings if finding.code != MISSING_EVIDENCE]
+        location.findings = [Finding(code="emulated", message=signs, remedy=remedy), *others]
     return location
 
 
+def _unverified(gap: Gap, placement: Placement, findings: Sequence[Finding] = ()) -> Location:
+    """The only way to this verdict, so that none goes without its reason."""
+    finding = Finding(code=MISSING_EVIDENCE, message=gap.message, remedy=gap.remedy)
+    return Location("unverified", gap.rule, placement, [finding, *findings])
+
+
+def _held(evidence: Evidence) -> list[str]:
+    return sorted({provider for reading in evidence.readings for provider in reading.providers})
+
+
+def _doubts(evidence: Evidence) -> list[str]:
+    return list(dict.fromkeys(doubt for reading in evidence.readings for doubt in reading.doubts))
+
+
+def _as_the_runtime_tells(evidence: Evidence, testimony: Testimony) -> Placement:
+    delegation = evidence.delegation
+    counts = delegation.model_dump(exclude={"evidence", "refused"})
+    return Placement(**counts, evidence=delegation.evidence + testimony.lines, left_on_cpu=delegation.refused)
+
+
+def _asked_for_no_known_unit(evidence: Evidence) -> Location:
+    """Only a log leaves the unit unknown."""
+    provider, placement = evidence.subject.provider, _as_the_runtime_tells(evidence, Testimony())
+    why = _why_on_the_cpu(evidence)
+    if provider and why:
+        return _on_the_cpu_instead(evidence, placement, why)
+    if why:
+        placement.observed = "cpu"
+        placement.evidence.append(why)
+    _weigh_leftovers(evidence, placement)
+    if provider:
+        gap = missing.unit_unsettled(evidence, provider)
+    else:
+        gap = missing.not_understood(evidence, doubts) if (doubts := _doubts(evidence)) else missing.request_unknown()
+    return _unverified(gap, placement, list(_split_graph(placement)))
+
+
 def _asked_for_the_cpu(evidence: Evidence, testimony: Testimony) -> Location:
-    subject = evidence.subject
-    held = sorted({provider for reading in evidence.readings for provider in reading.providers})
+    subject, held = evidence.subject, _held(evidence)
     placement = Placement(evidence=[f"The runtime ran it with {', '.join(held)}."] if held else list(testimony.lines))
     if testimony.active:
         return _beside_an_accelerator(testimony)
-    if held:
-        settled = all(subject.sole_unit(provider) == "cpu" for provider in held)
-    else:
-        # The vendor's tool fails outright when it lacks a provider. A user's program has only its CPU time to show.
-        by_tool = subject.harness == "native" and subject.sole_unit(subject.provider) == "cpu"
-        settled = by_tool or (subject.harness == "command" and _spent_on_cpu(evidence))
-        placement.evidence.append(f"The tool ran with {subject.provider}." if by_tool else _cpu_time_line(evidence))
-    if not settled or subject.unit is None:
-        return Location("unverified", "provider-unknown", placement)
+    if subject.harness == "command" and not held:
+        return _by_cpu_time(evidence, placement)
+    if gap := _gap_on_the_cpu(evidence, held):
+        return _unverified(gap, placement)
     placement.observed = "cpu"
+    if not held:
+        placement.evidence.append(f"The tool ran with {subject.provider}.")
     runtime = runtimes().get(subject.runtime or "")
-    if held and runtime and runtime.lists_its_providers and subject.provider not in held:
+    says_so = (runtime and runtime.lists_its_providers) or evidence.delegation.offload == "none"
+    if held and says_so and subject.provider and subject.provider not in held:
         message = f"{subject.provider} was asked for, but the session held only {', '.join(held)}."
         finding = Finding(
             code="provider-missing", message=message, remedy="Install a build of the runtime that has it."
@@ -69,85 +112,150 @@ def _asked_for_the_cpu(evidence: Evidence, testimony: Testimony) -> Location:
 
 def _beside_an_accelerator(testimony: Testimony) -> Location:
     """While the CPU was at work too, the interrupts may be another program's."""
-    placement, unit = Placement(evidence=testimony.lines), max(testimony.active)
-    heard = " ".join(testimony.lines)
-    remedy = f"Stop whatever else uses the {unit.upper()}, or try another `harness`: some builds always delegate."
-    if testimony.cpu_was_idle and len(testimony.active) == 1:
-        placement.observed = unit
-        message = f"The CPU was asked for, but the {unit.upper()} ran it. {heard}"
-        finding = Finding(code="wrong-unit", message=message, remedy=remedy)
-        return Location("fallback", finding.code, placement, [finding])
-    message = f"The CPU was asked for, but the {unit.upper()} was at work. {heard}"
-    finding = Finding(code="accelerator-active", message=message, remedy=remedy)
-    return Location("unverified", finding.code, placement, [finding])
+    placement, gap = Placement(evidence=testimony.lines), missing.accelerator_active(testimony)
+    if not (testimony.cpu_was_idle and len(testimony.active) == 1):
+        return _unverified(gap, placement)
+    placement.observed = unit = max(testimony.active)
+    message = f"The CPU was asked for, but the {unit.upper()} ran it. {' '.join(testimony.lines)}"
+    finding = Finding(code="wrong-unit", message=message, remedy=gap.remedy)
+    return Location("fallback", finding.code, placement, [finding])
 
 
-def _spent_on_cpu(evidence: Evidence) -> bool:
-    spent, took = _cpu_and_wall_seconds(evidence)
-    return took > 0 and spent >= took / 2
+def _gap_on_the_cpu(evidence: Evidence, held: list[str]) -> Gap | None:
+    subject = evidence.subject
+    for provider in held or filter(None, [subject.provider]):
+        if subject.sole_unit(provider) != "cpu":
+            return missing.unit_unsettled(evidence, provider)
+    if doubts := _doubts(evidence):
+        return missing.not_understood(evidence, doubts)
+    if subject.model and subject.model.compiled_for:
+        return missing.compiled_model(subject.model.compiled_for)
+    # A vendor's tool fails outright when it lacks the provider that it is given.
+    if held or (subject.harness == "native" and subject.provider):
+        return None
+    return missing.request_unknown() if evidence.logged_by else missing.provider_unreported()
 
 
-def _cpu_time_line(evidence: Evidence) -> str:
-    spent, took = _cpu_and_wall_seconds(evidence)
-    return (
-        f"The program used {spent:.2f} s of CPU time in {took:.2f} s." if took else "Nothing says which provider ran."
-    )
-
-
-def _cpu_and_wall_seconds(evidence: Evidence) -> tuple[float, float]:
-    return sum(c.own_cpu_seconds or 0 for c in evidence.conditions), sum(c.seconds or 0 for c in evidence.conditions)
+def _by_cpu_time(evidence: Evidence, placement: Placement) -> Location:
+    """A user's program has nothing else to show."""
+    spent = sum(conditions.own_cpu_seconds or 0 for conditions in evidence.conditions)
+    took = sum(conditions.seconds or 0 for conditions in evidence.conditions)
+    timed = sum(sum(reading.samples_ms) for reading in evidence.readings) / 1000
+    before = sum((r.init_ms or 0) + (r.first_ms or 0) + sum(r.warmup_ms) for r in evidence.readings) / 1000
+    if took:
+        placement.evidence.append(f"The program used {spent:.2f} s of CPU time in {took:.2f} s.")
+    # One that keeps a rate sleeps between its samples, so its CPU time is held against the samples alone.
+    covers_samples = timed >= LEAST_TIMED_SECONDS * len(evidence.readings) and spent - before >= PACED_SHARE * timed
+    if not (took and (spent >= took / 2 or covers_samples)):
+        return _unverified(missing.little_cpu_time(spent, timed), placement)
+    placement.observed = "cpu"
+    return Location("verified", "cpu-time", placement)
 
 
 def _asked_for_an_accelerator(evidence: Evidence, testimony: Testimony) -> Location:
-    subject, delegation = evidence.subject, evidence.delegation
-    asked, provider = str(subject.unit).upper(), subject.provider or "No provider"
-    placement = Placement(**delegation.model_dump(exclude={"evidence"}), evidence=delegation.evidence + testimony.lines)
+    subject, placement = evidence.subject, _as_the_runtime_tells(evidence, testimony)
     if why := _why_on_the_cpu(evidence):
-        placement.observed, placement.offload = "cpu", "none"
-        placement.evidence = list(dict.fromkeys([why, *placement.evidence]))
-        remedy = f"Check that {provider} is installed, and that it supports the model's operators and precision."
-        finding = Finding(
-            code="cpu-fallback", message=f"The {asked} was asked for, but the CPU ran it. {why}", remedy=remedy
-        )
+        return _on_the_cpu_instead(evidence, placement, why)
+    if placement.offload == "none":
+        message = f"{subject.provider} took no node. The session also held {', '.join(_other_accelerators(evidence))}."
+        remedy = f"Check that {subject.provider} supports the model's operators, or name the other provider."
+        finding = Finding(code="provider-missing", message=message, remedy=remedy)
         return Location("fallback", finding.code, placement, [finding])
     _weigh_leftovers(evidence, placement)
     findings = list(_split_graph(placement))
-    only = subject.sole_unit(provider)
+    only = subject.sole_unit(subject.provider)
     others = testimony.active - {subject.unit} or ({only} - {subject.unit, None})
     if others and subject.unit not in testimony.active:
         placement.observed = other = others.pop()
-        cause = " ".join(testimony.lines) if testimony.active else f"{provider} drives only that."
-        message = f"The {asked} was asked for, but the {str(other).upper()} ran it. {cause}"
+        cause = " ".join(testimony.lines) if testimony.active else f"{subject.provider} drives only that."
+        message = f"The {str(subject.unit).upper()} was asked for, but the {str(other).upper()} ran it. {cause}"
         remedy = "Check that the switch between the units reaches the driver, and that no cached graph is reused."
         return Location(
             "fallback", "wrong-unit", placement, [Finding(code="wrong-unit", message=message, remedy=remedy), *findings]
         )
-    if subject.unit in subject.witnesses:
-        on_unit = testimony.active == {subject.unit}
-    else:
-        on_unit = only == subject.unit and testimony.cpu_was_idle
-    # Where the runtime gives no account, only an idle CPU shows that none of the work stayed there.
-    if not on_unit or (placement.offload is None and not testimony.cpu_was_idle):
-        placement.evidence.append(
-            "Nothing says how much stayed on the CPU."
-            if on_unit
-            else f"No witness confirms that the {asked} alone ran."
-        )
-        return Location("unverified", "no-witness", placement, findings)
+    if gap := _gap_on_an_accelerator(evidence, testimony, placement):
+        return _unverified(gap, placement, findings)
     placement.observed = subject.unit
     return Location("partial" if placement.offload == "partial" else "verified", "witnessed", placement, findings)
 
 
+def _gap_on_an_accelerator(evidence: Evidence, testimony: Testimony, placement: Placement) -> Gap | None:
+    subject = evidence.subject
+    # A user's program is judged by the witnesses alone, whatever provider it is told of.
+    if subject.provider and subject.harness != "command":
+        for provider in [subject.provider, *_other_accelerators(evidence)]:
+            if not _is_known(evidence, provider):
+                return missing.provider_unknown(evidence, provider)
+    if doubts := _doubts(evidence):
+        return missing.not_understood(evidence, doubts)
+    if evidence.logged_by:
+        return missing.log_only(str(subject.unit)) if subject.provider else missing.request_unknown()
+    if subject.unit in subject.witnesses:
+        on_unit = testimony.active == {subject.unit}
+    else:
+        on_unit = subject.sole_unit(subject.provider) == subject.unit and testimony.cpu_was_idle
+    if not on_unit:
+        return missing.no_witness(evidence, testimony)
+    # Where the runtime gives no account, only an idle CPU shows that none of the work stayed there.
+    if placement.offload is None and not testimony.cpu_was_idle:
+        return missing.share_unknown(evidence)
+    return None
+
+
+def _is_known(evidence: Evidence, provider: str) -> bool:
+    """To its runtime's folder, or to the board's type, whose routes say what a provider is for."""
+    subject = evidence.subject
+    routed = {(route.runtime, route.provider) for route in subject.board_type.routes}
+    return providers_of(subject.runtime).find(provider) is not None or (subject.runtime, provider) in routed
+
+
+def _other_accelerators(evidence: Evidence) -> list[str]:
+    subject = evidence.subject
+    return [name for name in _held(evidence) if name != subject.provider and subject.sole_unit(name) != "cpu"]
+
+
 def _why_on_the_cpu(evidence: Evidence) -> str | None:
     subject, delegation = evidence.subject, evidence.delegation
+    if delegation.offload == "none" and delegation.evidence and not _other_accelerators(evidence):
+        return " ".join(delegation.evidence)
     for providers in (reading.providers for reading in evidence.readings):
         if providers and all(subject.sole_unit(provider) == "cpu" for provider in providers):
             return f"The runtime held only {', '.join(providers)}, which computes on the CPU."
-    if subject.sole_unit(subject.provider) == "cpu":
+    if subject.sole_unit(subject.provider) == "cpu" and not _other_accelerators(evidence) and not _doubts(evidence):
         return f"{subject.provider} computes on the CPU."
-    if delegation.offload == "none":
-        return " ".join(delegation.evidence) or "The delegate took no node."
+    if delegation.offload == "none" and not _other_accelerators(evidence):
+        return "The delegate took no node."
     return None
+
+
+def _on_the_cpu_instead(evidence: Evidence, placement: Placement, why: str) -> Location:
+    subject = evidence.subject
+    placement.observed, placement.offload = "cpu", "none"
+    placement.evidence = list(dict.fromkeys([why, *placement.evidence]))
+    asked = f"The {subject.unit.upper()}" if subject.unit else f"The provider {subject.provider!r}"
+    if subject.unit and (subject.provider is None or subject.sole_unit(subject.provider) == "cpu"):
+        rule, remedy = "no-accelerator-asked", _how_to_ask(evidence, subject.unit)
+        message = f"{asked} was meant, but no accelerator was asked for. {why}"
+    else:
+        rule, message = "cpu-fallback", f"{asked} was asked for, but the CPU ran it. {why}"
+        remedy = (
+            f"Check that {subject.provider} is installed, and that it supports the model's operators and precision."
+        )
+    return Location("fallback", rule, placement, [Finding(code="cpu-fallback", message=message, remedy=remedy)])
+
+
+def _how_to_ask(evidence: Evidence, unit: Unit) -> str:
+    subject, tool = evidence.subject, evidence.logged_by
+    provider = providers_of(subject.runtime).find(subject.provider or "")
+    if provider and any(choice.unit == unit for choice in provider.choices):
+        return f"Set {provider.name}'s option {provider.choices[0].option} to a value for the {unit.upper()}."
+    if tool is None:
+        return f"Remove `provider` from the backend, or name one that drives the {unit.upper()}."
+    routes = [route for route in subject.board_type.routes if (route.runtime, route.unit) == (subject.runtime, unit)]
+    flag = tool.flag_for(unit, [route for route in routes if not route.unavailable])
+    return (
+        f"Run it again with {flag}." if flag else f"{tool.name} has no flag for the {unit.upper()}. Use another tool."
+    )
 
 
 def _weigh_leftovers(evidence: Evidence, placement: Placement) -> None:
@@ -156,7 +264,7 @@ def _weigh_leftovers(evidence: Evidence, placement: Placement) -> None:
     if len(left) == len(operators):
         return
     by_time = sorted(left, key=lambda operator: -(operator.ms or 0))
-    placement.left_on_cpu = list(dict.fromkeys(operator.type for operator in by_time))[:20]
+    placement.left_on_cpu = list(dict.fromkeys(operator.type for operator in by_time))[:20] or placement.left_on_cpu
     if total := sum(operator.ms or 0 for operator in operators):
         placement.cpu_time_share = sum(operator.ms or 0 for operator in left) / total
 

@@ -130,7 +130,11 @@ def test_several_runs_of_several_tools_in_one_paste():
 )
 def test_two_units_with_one_time(switch):
     npu, gpu = runs("".join(f"# {switch.format(value)}\n{TFLITE}" for value in (0, 1)))
-    assert (npu["backend"]["unit"], gpu["backend"]["unit"], codes(gpu)) == ("npu", "gpu", {"same-unit-suspected"})
+    assert (npu["backend"]["unit"], gpu["backend"]["unit"], codes(gpu)) == (
+        "npu",
+        "gpu",
+        {"missing-evidence", "same-unit-suspected"},
+    )
 
 
 def test_a_cpu_log_where_the_npu_was_meant():
@@ -155,6 +159,6 @@ def test_explain_needs_no_server_and_judges_logs_together(tmp_path):
     done = run_cli(env, "explain", "cpu.log", "-", "--model", model, "--unit", "NPU", "--json", cwd=tmp_path, stdin=NPU)
     cpu, npu = json.loads(done.stdout)["runs"]
     assert (done.returncode, cpu["verdict"], npu["verdict"]) == (0, "verified", "unverified")
-    assert codes(npu) == {"slower-than-cpu", "float-on-int8-npu", "too-few-samples"}
+    assert codes(npu) == {"missing-evidence", "slower-than-cpu", "float-on-int8-npu", "too-few-samples"}
     unknown = run_cli(env, "explain", stdin="hello")
     assert (unknown.returncode, "benchncnn, label_image, benchmark_model" in unknown.stderr) == (2, True)

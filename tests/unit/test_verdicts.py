@@ -72,7 +72,7 @@ def test_healthy_runs_on_a_quiet_board_have_no_finding():
     ids=["silent", "missing", "no baseline", "both", "compositor", "no witness", "share unknown", "one repeat silent"],
 )
 def test_what_is_not_settled_is_unverified(evidence):
-    assert outcome(evidence) == ("unverified", set())
+    assert outcome(evidence) == ("unverified", {"missing-evidence"})
 
 
 def test_a_provider_with_one_unit_is_verified_by_an_idle_cpu():
@@ -103,7 +103,10 @@ def test_what_stays_on_the_cpu_is_weighed_by_time(cpu_ms, partitions, found):
 def test_equally_fast_units_that_the_witness_tells_apart_are_not_suspected():
     gpu = npu_run(conditions=during(gpu=400), subject={"unit": "gpu"})
     assert outcome(npu_run(), gpu) == ("verified", set())
-    assert outcome(npu_run(idle=None), replace(gpu, idle=None)) == ("unverified", {"same-unit-suspected"})
+    assert outcome(npu_run(idle=None), replace(gpu, idle=None)) == (
+        "unverified",
+        {"missing-evidence", "same-unit-suspected"},
+    )
 
 
 def test_only_the_same_work_is_compared():

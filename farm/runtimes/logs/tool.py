@@ -1,8 +1,9 @@
 """What a parser declares and what it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from farm.boards.board_type import RouteRule
 from farm.common.words import Unit
 from farm.results.reading import Reading, RunError
 from farm.runtimes.logs.text import Log
@@ -49,6 +50,8 @@ class Tool:
     parse: Callable[[Log], list[LoggedRun]]
     # Of several tools that recognise a run, the one with the lowest number reads it.
     precedence: int = 0
+    # The flag that asks it for a unit, given the board type's routes to that unit. None: it has none.
+    flag_for: Callable[[Unit, Sequence[RouteRule]], str | None] = lambda _unit, _routes: None
 
 
 def failure(log: Log, fatal: str, measured: bool) -> RunError | None:
