@@ -10,7 +10,8 @@ from farm.cli.boards import BoardName
 from farm.cli.exit_codes import exit_code, gate_exit_code
 from farm.cli.gate_reports import NO_CELLS, junit_xml, markdown_summary
 from farm.cli.job_view import show_job
-from farm.cli.jobs import Admit, Dims, one_model_job, submit_and_wait
+from farm.cli.jobs import Admit, one_model_job, submit_and_wait
+from farm.cli.model_options import Dims
 from farm.cli.output import AsJson, key_values, print_table, report, say
 from farm.client import Client
 from farm.common.formatting import UNKNOWN, figure, interval, moment, percent

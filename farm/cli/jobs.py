@@ -5,7 +5,8 @@ import typer
 
 from farm.cli.exit_codes import exit_code
 from farm.cli.job_view import show_job, show_plan
-from farm.cli.output import AsJson, key_values, print_table, report, say, tell
+from farm.cli.model_options import Dims, Shapes, Signature, Values, dim_sizes, model_keys
+from farm.cli.output import AsJson, print_table, report, say, tell
 from farm.cli.progress import upload_progress, wait_with_progress
 from farm.client import Client, JobSource
 from farm.common.formatting import moment
@@ -14,7 +15,6 @@ from farm.common.words import OPEN_STATES, Json
 commands = typer.Typer()
 job = typer.Typer(no_args_is_help=True, help="List, follow and cancel jobs.")
 JobFile = Annotated[Path, typer.Argument(metavar="FILE", help="A job file, in YAML or JSON.")]
-Dims = Annotated[list[str] | None, typer.Option(metavar="NAME=N", help="A dynamic dimension's size.")]
 Admit = Annotated[list[str] | None, typer.Option(metavar="unverified", help="Let unverified runs count, marked.")]
 RuntimeOption = Annotated[str | None, typer.Option(help="By default the one that the file's format is made for.")]
 JobId = Annotated[int, typer.Argument(metavar="ID", min=1)]
@@ -27,6 +27,9 @@ def run(
     unit: Annotated[str, typer.Option(help="cpu, gpu or npu.")] = "cpu",
     runtime: RuntimeOption = None,
     dim: Dims = None,
+    shape: Shapes = None,
+    signature: Signature = None,
+    value: Values = None,
     inputs: Annotated[Path | None, typer.Option(help="An .npz file with an array per input.")] = None,
     threads: Annotated[list[int] | None, typer.Option(help="Default 1; repeat it to sweep.")] = None,
     provider: Annotated[str | None, typer.Option(help="In place of the board type's provider.")] = None,
@@ -41,7 +44,7 @@ def run(
     """
     spec = one_model_job(model, on, unit, dim, runtime)
     spec["measure"] = {"repeats": repeats, "iterations": iterations}
-    spec["models"][model.stem]["inputs"] = inputs
+    spec["models"][model.stem] |= model_keys(model, shape, signature, value, inputs)
     spec["backends"][unit.lower()] |= {"threads": threads or None, "provider": provider, "harness": harness}
     _submit(spec, wait=True, as_json=as_json)
 
@@ -51,7 +54,7 @@ def one_model_job(
 ) -> Json:
     return {
         "boards": boards,
-        "models": {model.stem: {"file": model, "dims": key_values(dims, "--dim")}},
+        "models": {model.stem: {"file": model, "dims": dim_sizes(dims)}},
         "backends": {unit.lower(): {"runtime": runtime or _runtime_for(model), "unit": unit}},
     }
 

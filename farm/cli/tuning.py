@@ -7,7 +7,8 @@ import typer
 
 from farm.cli.exit_codes import INCONCLUSIVE, exit_code
 from farm.cli.job_view import show_job, show_runs
-from farm.cli.jobs import Dims, one_model_job, submit_and_wait
+from farm.cli.jobs import one_model_job, submit_and_wait
+from farm.cli.model_options import Dims, Shapes, Signature, Values, model_keys
 from farm.cli.output import AsJson, report, say
 from farm.client import Client
 from farm.common.formatting import figure, settings_summary
@@ -28,6 +29,9 @@ def tune(
     duration: Annotated[str, typer.Option(help="The steady phase of each repeat.")] = "2s",
     provider: str | None = None,
     dim: Dims = None,
+    shape: Shapes = None,
+    signature: Signature = None,
+    value: Values = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the setting with the most throughput. It searches threads, instances and batch size.
@@ -35,11 +39,13 @@ def tune(
     Example: farm tune yolo.onnx --on altra --budget 15m --max-p99-ms 200
     """
     is_job = file.suffix.lower() in JOB_SUFFIXES
-    if is_job == bool(on) or (is_job and (max_p99_ms or max_memory_mb or provider or dim)):
+    if is_job == bool(on) or (
+        is_job and (max_p99_ms or max_memory_mb or provider or dim or shape or signature or value)
+    ):
         raise BadInput("Give a model with --on BOARD; or a job file alone, with its limits under `tune`.")
     with Client() as client:
         if on:
-            job = _search(file, client.board(on), dim, provider)
+            job = _search(file, client.board(on), dim, model_keys(file, shape, signature, value), provider)
             job["measure"] = {"duration": duration, "profile": False}
             job["tune"] = {"budget": budget, "max_p99_ms": max_p99_ms, "max_memory_mb": max_memory_mb}
         result = client.tuning(submit_and_wait(client, job if on else file)["id"])
@@ -48,13 +54,17 @@ def tune(
     raise typer.Exit(exit_code(result["job"]) or (0 if found else INCONCLUSIVE))
 
 
-def _search(model: Path, board: Json, dims: list[str] | None, provider: str | None) -> Json:
+def _search(model: Path, board: Json, dims: list[str] | None, keys: Json, provider: str | None) -> Json:
     from farm.planning.tuning_sweep import tuning_sweep
-    from farm.runtimes.registry import read_model
+    from farm.runtimes.registry import format_of
 
-    job, info = one_model_job(model, [board["name"]], "cpu", dims), read_model(model.name, model)
+    job = one_model_job(model, [board["name"]], "cpu", dims)
+    job["models"][model.stem] |= keys
+    info = format_of(model.name).read_file(model.name, model, keys["signature"])
     first_axis = next((item.shape[0] for item in info.inputs if item.shape), None)
-    can_batch = isinstance(first_axis, str) and first_axis not in job["models"][model.stem]["dims"]
+    can_batch = (
+        isinstance(first_axis, str) and first_axis not in job["models"][model.stem]["dims"] and not keys["shapes"]
+    )
     sweep = tuning_sweep(int(board["facts"].get("cores", 1)), can_batch, job["backends"]["cpu"]["runtime"])
     job["backends"]["cpu"] |= sweep | {"provider": provider, "harness": "python"}
     return job | {"name": f"tune {model.stem}"}

@@ -7,7 +7,9 @@ Json = dict[str, Any]
 Unit = Literal["cpu", "gpu", "npu"]
 HarnessName = Literal["python", "native", "command"]
 Concurrency = Literal["threads", "processes"]
-Precision = Literal["fp32", "fp16", "int8", "mixed"]
+Precision = Literal[
+    "fp64", "fp32", "fp16", "bf16", "fp8", "fp4", "int16", "int16x8", "int8", "int6", "int4", "int2", "mixed"
+]
 Scope = Literal["read", "submit", "exec", "admin"]
 Fault = Literal["job", "lab", "farm"]
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]

@@ -70,11 +70,12 @@ def _or_text(kind: str, pattern: str) -> Json:
 SHORT_FORMS: dict[str, Callable[[Json], Json]] = {
     "Section._known_keys": _section,
     "_listed": lambda full: _either(full["items"], full),
+    "_one_size_or_several": lambda full: full,
     "_lowered": _in_any_case,
     "_seconds": _duration,
     "_share": _share,
     "_without_unit": lambda full: full | _or_text("number", rf"{NUMBER} ?°? ?[A-Za-z]*"),
-    "Fill._bare_constant": lambda full: _either({"type": "number"}, full),
+    "Fill._bare_constant": lambda full: _either(TEXT, full),
     "ModelSpec._bare_file": lambda full: _either(TEXT, full),
     "ModelSpec._one_folder": lambda full: _either(TEXT, full),
     "Measure._soak_once": lambda full: full,

@@ -30,6 +30,13 @@ class Feed(BaseModel):
     # For a reference model: the checked model's name for this input, and how its values become this model's.
     seed: str | None = None
     conversion: Conversion | None = None
+    # In place of a range: every value in turn, or the text of a string input.
+    values: list[float] | None = None
+    text: str | None = None
+    # It is a list of tensors, and the first axis of `shape` is the list's length.
+    sequence: bool = False
+    # An optional input that is left out.
+    absent: bool = False
 
 
 class StoredModel(BaseModel):
@@ -45,6 +52,11 @@ class StoredModel(BaseModel):
     def sha256(self) -> str:
         """What `sha256sum` prints, for a model that is one file."""
         return self.graph.files[self.entry].sha256 if len(self.graph.files) == 1 else self.graph.sha256
+
+    @property
+    def identity(self) -> str:
+        """Each signature of a file is a model of its own. The one that runs unasked goes by the file's hash alone."""
+        return f"{self.sha256}:{self.info.subgraph}" if self.info.subgraph else self.sha256
 
 
 class Backend(BaseModel):
@@ -84,7 +96,7 @@ class RunSpec(BaseModel):
         """Runs that share this compute the same thing in the same harness, on whichever unit."""
         inputs = self.model.inputs and self.model.inputs.sha256
         return value_digest(
-            [self.model.sha256, inputs, [feed.model_dump() for feed in self.feeds], self.backend.harness]
+            [self.model.identity, inputs, [feed.model_dump() for feed in self.feeds], self.backend.harness]
         )
 
     @property
@@ -92,7 +104,7 @@ class RunSpec(BaseModel):
         """Runs that share this are comparable. Defaults are left out, so that a new setting renames no case."""
         return value_digest(
             {
-                "model": self.model.sha256,
+                "model": self.model.identity,
                 "inputs": self.model.inputs and self.model.inputs.sha256,
                 "feeds": [feed.model_dump(exclude_defaults=True) for feed in self.feeds],
                 "backend": self.backend.model_dump(exclude={"name"}, exclude_defaults=True),

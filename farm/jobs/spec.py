@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from farm.common.entry_points import runtime_entry_points
 from farm.common.limits import SAMPLES_PER_REPEAT
@@ -13,6 +13,8 @@ from farm.errors import suggest
 from farm.jobs.questions import Gate, Tune
 
 Size = Annotated[int, Field(ge=1, le=2**31)]
+# A cache that holds nothing yet has an axis of size 0.
+Extent = Annotated[int, Field(ge=0, le=2**31)]
 FilePath = Annotated[Text, Field(min_length=1)]
 METRIC_SPELLINGS = dict.fromkeys(("top1", "top1agreement"), "top1") | dict.fromkeys(
     ("abs", "abserror", "absoluteerror", "maxabs", "maxabserror"), "abs_error"
@@ -37,16 +39,28 @@ class Fill(Section):
 
     range: tuple[float, float] | None = None
     constant: float | None = None
+    values: Annotated[list[float], Field(min_length=1, max_length=10_000)] | None = None
+    text: Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$")] | None = None
+    absent: bool = False
 
     @model_validator(mode="before")
     @classmethod
     def _bare_constant(cls, value: Any) -> Any:
-        return {"constant": value} if isinstance(value, str | int | float) else value
+        if not isinstance(value, str | int | float):
+            return value
+        try:
+            float(value)
+        except ValueError:
+            return {"text": value}
+        return {"constant": value}
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.range is None) == (self.constant is None):
-            raise ValueError("give either `range: [low, high]` or `constant: value`")
+        given = [kind for kind in (self.range, self.constant, self.values, self.text) if kind is not None]
+        if len(given) != (0 if self.absent else 1):
+            raise ValueError(
+                "give either `range: [low, high]` or `constant: value`, or one of `values`, `text` and `absent`"
+            )
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("the range's low end is above its high end. Swap them")
         return self
@@ -67,13 +81,26 @@ class Compile(Section):
     timeout: Duration = 7200
 
 
+def _one_size_or_several(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+_Several = Annotated[list[Extent], Field(min_length=1, max_length=1000)]
+Extents = Annotated[_Several, BeforeValidator(_one_size_or_several, json_schema_input_type=Extent | _Several)]
+
+
 class ModelSpec(Section):
     file: FilePath
-    dims: dict[Name, Size] = {}
-    shapes: dict[Name, Annotated[list[Size], Field(max_length=16)]] = {}
+    signature: Name | None = None
+    dims: dict[Name, Extents] = {}
+    shapes: dict[Name, Annotated[list[Extent], Field(max_length=16)]] = {}
     inputs: Inputs = Inputs()
     artifacts: dict[Name, FilePath] = {}
     compile: Compile | None = None
+
+    @field_serializer("dims")
+    def _one_size_stays_bare(self, dims: dict[str, list[int]]) -> dict[str, int | list[int]]:
+        return {name: sizes[0] if len(sizes) == 1 else sizes for name, sizes in dims.items()}
 
     @field_validator("artifacts", mode="before")
     @classmethod

@@ -5,21 +5,18 @@ from pathlib import Path
 from farm.common.formatting import size
 from farm.common.limits import FILES_PER_JOB, INPUT_BYTES
 from farm.errors import BadInput, TooLarge
-from farm.models.npz import Array, NotNumbers, Oversized, Unreadable, open_npz
+from farm.models.npz import COMPLEX, REAL, TEXT, Array, NotNumbers, Oversized, Unreadable, open_npz
 
 
 def read_arrays(name: str, path: Path) -> dict[str, Array]:
     try:
-        with path.open("rb") as file, open_npz(file, INPUT_BYTES, FILES_PER_JOB) as npz:
-            arrays = npz.arrays
+        with path.open("rb") as file, open_npz(file, INPUT_BYTES, FILES_PER_JOB, REAL + COMPLEX + TEXT) as npz:
+            return npz.arrays
     except Oversized:
         raise TooLarge(
             f"{name} holds over {size(INPUT_BYTES)} or {FILES_PER_JOB} arrays. Keep fewer samples."
         ) from None
     except NotNumbers as error:
-        raise BadInput(f"{name}: {error}, and pickles are never loaded. Save numbers.") from None
+        raise BadInput(f"{name}: {error}, and pickles are never loaded. Save numbers, or text as dtype=str.") from None
     except Unreadable:
         raise BadInput(f"{name} is not a whole .npz file. Write it with numpy.savez(file, INPUT_NAME=array).") from None
-    if empty := [key for key, array in arrays.items() if 0 in array.shape]:
-        raise BadInput(f"{name}: the array {empty[0]!r} is empty. Save at least one sample.")
-    return arrays

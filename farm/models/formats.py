@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from farm.errors import BadInput
+from farm.errors import BadInput, suggest
 from farm.models.bundle import inside_path
-from farm.models.info import Damaged, ModelInfo
+from farm.models.info import Damaged, ModelInfo, NoSuchSignature
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,15 @@ class ModelFormat:
     has_batch_axis: bool = True
     # Whether an input may be given another shape than the one that the file declares.
     shapes_are_hints: bool = False
+    # Where a file has several entry points: reads the one of this name. Raises `NoSuchSignature`.
+    read_signature: Callable[[Path, str], ModelInfo] | None = None
 
     @property
     def entry(self) -> str:
         """One name for every model, so that a renamed file is still the cached one."""
         return f"model{self.suffixes[0]}"
 
-    def read_file(self, name: str, path: Path) -> ModelInfo:
+    def read_file(self, name: str, path: Path, signature: str | None = None) -> ModelInfo:
         """`name` is what the user calls the file; `path` is where its bytes are."""
         with path.open("rb") as file:
             head = file.read(64)
@@ -36,7 +38,14 @@ class ModelFormat:
         try:
             if not head:
                 raise Damaged("it is empty")
-            return self.read(path)
+            if signature is None:
+                return self.read(path)
+            if self.read_signature is None:
+                raise NoSuchSignature([])
+            return self.read_signature(path, signature)
+        except NoSuchSignature as error:
+            advice = suggest(str(signature), error.known) if error.known else "It has none, so remove `signature`."
+            raise BadInput(f"{name} has no signature {signature!r}. {advice}") from None
         except (Damaged, ValueError) as error:
             reason = error if isinstance(error, Damaged) else "it holds a value that cannot be read"
             raise BadInput(f"{name} is truncated or damaged: {reason}. Export or download it again.") from None

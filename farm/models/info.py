@@ -1,19 +1,31 @@
-from collections.abc import Collection
+import json
+import re
 from typing import Literal
 
 from pydantic import BaseModel
 
 from farm.common.words import Precision
+from farm.models.dtypes import WHOLE_RANGES, held_as
 
-Quantisation = Literal["qdq", "qoperator", "dynamic", "static"]
+# With `dynamic` and `weight-only`, the activations between layers are floats.
+Quantisation = Literal["qdq", "qoperator", "dynamic", "static", "weight-only"]
+# How an input's value, and not just its shape, decides how much work an inference is.
+Steering = Literal["branch", "loop", "length"]
 # A small file can claim any number of these, and each is kept with every run.
 MAX_INPUTS = 1000
 MAX_RANK = 16
 MAX_NAME_LENGTH = 1000
+BATCH = "batch"
 
 
 class Damaged(Exception):
     """The file is not a whole model of its format."""
+
+
+class NoSuchSignature(Exception):
+    def __init__(self, known: list[str]) -> None:
+        super().__init__(known)
+        self.known = known
 
 
 class Input(BaseModel):
@@ -24,11 +36,36 @@ class Input(BaseModel):
     # Of a quantised input: the real value is (stored - zero_point) * scale.
     scale: float | None = None
     zero_point: int = 0
+    # What its signature calls it.
+    alias: str | None = None
+    optional: bool = False
+    # It is a list of tensors, and the first axis of `shape` is the list's length.
+    sequence: bool = False
+    # The file does not name its dynamic first axis. `shape` calls that `batch`, but it need not equal another input's.
+    unnamed_batch: bool = False
+    # Of an input that picks rows of a table: how many rows there are.
+    table_rows: int | None = None
+    steers: Steering | None = None
+    # The runtime takes another shape for it than this, which stands in for one that the converter did not know.
+    resizable: bool = False
+    # The job gives it no values.
+    made_up: bool = False
+
+    @property
+    def default_range(self) -> tuple[int, int]:
+        """Of the numbers that it is fed, where the job gives none."""
+        if self.table_rows:
+            return 0, self.table_rows - 1
+        if self.dtype not in WHOLE_RANGES:
+            return 0, 1
+        # Wide integers are nearly always indexes or masks, for which 1 is valid and a random value is not.
+        return WHOLE_RANGES[self.dtype] if held_as(self.dtype) in ("int8", "uint8") else (1, 1)
 
 
 class ModelInfo(BaseModel):
     format: str
-    precision: Precision
+    # None: the file does not show it.
+    precision: Precision | None
     quantisation: Quantisation | None = None
     inputs: list[Input]
     # Sizes that the file itself proposes for dynamic dimensions.
@@ -41,6 +78,19 @@ class ModelInfo(BaseModel):
     compiled_for: str | None = None
     ir_version: int | None = None
     opset: int | None = None
+    # A file's entry points, the one that the rest describes, and whether the job chose that.
+    signatures: list[str] = []
+    signature: str | None = None
+    signature_chosen: bool = False
+    # The signature's graph. A runtime that is told nothing runs graph 0.
+    subgraph: int = 0
+    # Layers that follow the last one that the header counts, and that the runtime never reads.
+    unread_layers: int = 0
+
+    @property
+    def signature_to_name(self) -> str | None:
+        """None where the file can be run in only one way."""
+        return self.signature if self.subgraph or len(self.signatures) > 1 else None
 
 
 def check_input_count(count: int) -> None:
@@ -55,11 +105,14 @@ def check_input(name: str, rank: int) -> None:
         raise Damaged(f"its input {name!r} has {rank} dimensions")
 
 
+def as_key(name: str) -> str:
+    """A name from a model's file, as it must be typed in a job file."""
+    return name if re.fullmatch(r"\w[\w./-]*", name) else json.dumps(name, ensure_ascii=False)
+
+
+def axis_name(input_name: str, axis: int) -> str:
+    return f"{input_name}:{axis}"
+
+
 def unnamed_dimension(input_name: str, axis: int) -> str:
-    return "batch" if axis == 0 else f"{input_name}:{axis}"
-
-
-def overall_precision(layers: Collection[Precision]) -> Precision:
-    """From the precision of each layer that has weights."""
-    kinds = set(layers) or {"fp32"}
-    return kinds.pop() if len(kinds) == 1 else "mixed"
+    return BATCH if axis == 0 else axis_name(input_name, axis)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from farm.common.limits import KIB, MIB
+from farm.models.dtypes import STRING
 
 # NumPy refuses a header over 10,000 bytes, but only after it has read all of it.
 HEADER_BYTES = 16 * KIB
@@ -23,6 +24,8 @@ DIRECTORY_BYTES = 4 * MIB
 # What NumPy writes. zipfile expands the other methods without a bound.
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, OSError, EOFError, RuntimeError, OverflowError)
+# NumPy's letters for kinds of values.
+REAL, COMPLEX, TEXT = "biuf", "c", "US"
 # A header is a Python literal.
 BAD_HEADER = (ValueError, TypeError, IndexError, SyntaxError, TokenError, MemoryError)
 
@@ -46,8 +49,8 @@ class Array:
 
 
 class Npz:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+    def __init__(self, archive: zipfile.ZipFile, kinds: str) -> None:
+        self._archive, self._kinds = archive, kinds
         self._members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
         # Of two members with one name, NumPy on a board might open the one that was not checked.
         if len(self._members) < len(archive.infolist()):
@@ -65,11 +68,11 @@ class Npz:
             start = io.BytesIO(file.read(HEADER_BYTES))
         read_header = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
         shape, _, dtype = read_header(start)
-        if dtype.kind not in "biuf":
+        if dtype.kind not in self._kinds:
             raise NotNumbers(f"{member.filename} holds {dtype} values")
         if min(shape, default=0) < 0 or start.tell() + math.prod(shape) * dtype.itemsize > member.file_size:
             raise Unreadable
-        return Array(shape, dtype.name)
+        return Array(shape, STRING if dtype.kind in TEXT else dtype.name)
 
 
 class _SmallReads(io.BufferedReader):
@@ -80,13 +83,13 @@ class _SmallReads(io.BufferedReader):
 
 
 @contextlib.contextmanager
-def open_npz(source: Any, most_bytes: int, most_arrays: int) -> Iterator[Npz]:
+def open_npz(source: Any, most_bytes: int, most_arrays: int, kinds: str = REAL) -> Iterator[Npz]:
     """`source` is a binary file. Raises `Unreadable`, also for damage that shows only when an array is loaded."""
     try:
         with _SmallReads(source) as file, zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             if len(members) > most_arrays or sum(member.file_size for member in members) > most_bytes:
                 raise Oversized
-            yield Npz(archive)
+            yield Npz(archive, kinds)
     except (*DAMAGE, *BAD_HEADER):
         raise Unreadable from None

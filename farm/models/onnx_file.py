@@ -5,94 +5,82 @@ import onnx
 from google.protobuf.message import DecodeError, Message
 
 from farm.common.limits import FILES_PER_JOB
-from farm.common.words import Precision
-from farm.models.info import (
-    Damaged,
-    Input,
-    ModelInfo,
-    Quantisation,
-    check_input,
-    check_input_count,
-    overall_precision,
-    unnamed_dimension,
-)
+from farm.models.info import Damaged, Input, ModelInfo, check_input, check_input_count, unnamed_dimension
+from farm.models.onnx_flow import flow_of
+from farm.models.onnx_layers import COMPILED, dtype_name, graphs_in, layers_of
 from farm.models.onnx_skim import without_weights
+from farm.models.precision import overall_precision, overall_quantisation
+from farm.models.steering import may_steer
 
-WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "RNN", "FusedConv", "FusedGemm", "Attention"}
-DYNAMIC = {"ConvInteger", "MatMulInteger", "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "DynamicQuantizeLSTM"}
-QOPERATOR = {"QLinearConv", "QLinearMatMul", "QGemm", "QAttention"}
 # For this location, ONNX Runtime takes the offset as an address in its own memory.
 IN_MEMORY = "*/_ORT_MEM_ADDR_/*"
 
 
 def read_onnx(path: Path) -> ModelInfo:
     try:
-        model = onnx.ModelProto.FromString(without_weights(path))
+        return describe_onnx(onnx.ModelProto.FromString(without_weights(path)))
     except DecodeError:
         raise Damaged("it is not in ONNX's encoding") from None
+
+
+def describe_onnx(model: onnx.ModelProto) -> ModelInfo:
+    graph = model.graph
     # The operator sets come last in the file, so a cut between two fields loses them.
-    if not model.graph.output or not model.opset_import:
+    if not graph.output or not model.opset_import:
         raise Damaged("it has no graph or names no operator set")
-    layers = [layer for graph in _graphs(model.graph) for layer in _layers(graph)]
-    weights = {tensor.name for tensor in model.graph.initializer}
-    fed = [value for value in model.graph.input if value.name not in weights]
+    if not all(isinstance(node.op_type, str) for each in graphs_in(graph) for node in each.node):
+        raise Damaged("one of its names is not UTF-8")
+    weights = {tensor.name for tensor in graph.initializer} | {each.values.name for each in graph.sparse_initializer}
+    fed = [value for value in graph.input if value.name not in weights]
     check_input_count(len(fed))
+    inputs, layers = [_input(value) for value in fed], layers_of(graph)
+    if any(map(may_steer, inputs)):
+        flow_of(model).mark((item.name, item) for item in inputs)
     return ModelInfo(
         format="onnx",
-        precision=overall_precision([precision for precision, _ in layers]),
-        quantisation=next((style for _, style in layers if style), None),
-        inputs=[_input(value) for value in fed],
+        precision=overall_precision(layers),
+        quantisation=overall_quantisation(layers),
+        inputs=inputs,
         external_files=_external_files(model),
         named_dims=sorted({d.dim_param for v in fed for d in v.type.tensor_type.shape.dim} - {""}),
+        compiled_for=_compiled_for(graph),
         ir_version=model.ir_version,
         opset=next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), None),
     )
 
 
-def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
+def _compiled_for(graph: onnx.GraphProto) -> str | None:
     for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _graphs(attribute.g)
+        if node.op_type == COMPILED:
+            source = next((attribute.s for attribute in node.attribute if attribute.name == "source"), b"")
+            return source[:60].decode(errors="replace").removesuffix("ExecutionProvider").lower() or "unknown"
+    return None
 
 
 def _input(value: onnx.ValueInfoProto) -> Input:
-    tensor = value.type.tensor_type
-    for name in (value.name, *(dim.dim_param for dim in tensor.shape.dim)):
+    optional = value.type.HasField("optional_type")
+    kind = value.type.optional_type.elem_type if optional else value.type
+    sequence = kind.HasField("sequence_type")
+    kind = kind.sequence_type.elem_type if sequence else kind
+    dims = kind.tensor_type.shape.dim
+    for name in (value.name, *(dim.dim_param for dim in dims)):
         # Protobuf gives bytes for a string that is not UTF-8.
         if not isinstance(name, str):
             raise Damaged("one of its names is not UTF-8")
-        check_input(name, len(tensor.shape.dim))
-    known = tensor.elem_type in onnx.helper.get_all_tensor_dtypes()
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if known else "non-tensor"
-    shape: list[int | str] = [
-        dim.dim_value if dim.dim_value > 0 else dim.dim_param.strip("?") or unnamed_dimension(value.name, axis)
-        for axis, dim in enumerate(tensor.shape.dim)
-    ]
-    return Input(name=value.name, dtype=dtype, shape=shape if tensor.HasField("shape") else None)
+        check_input(name, len(dims))
+    other_kind = (kind.WhichOneof("value") or "unknown").removesuffix("_type").replace("_", " ")
+    dtype = dtype_name(kind.tensor_type.elem_type) if kind.HasField("tensor_type") else other_kind
+    item = Input(name=value.name, dtype=dtype, shape=None, optional=optional, sequence=sequence)
+    if kind.tensor_type.HasField("shape"):
+        sizes = [f"{value.name}:length"] * sequence + [_size(dim) for dim in dims]
+        item.shape = [unnamed_dimension(value.name, axis) if size is None else size for axis, size in enumerate(sizes)]
+        item.unnamed_batch = sizes[:1] == [None]
+    return item
 
 
-def _layers(graph: onnx.GraphProto) -> Iterator[tuple[Precision, Quantisation | None]]:
-    """The precision of each layer with weights. Inputs say nothing: quantised models keep float ones."""
-    constants = {tensor.name: tensor.data_type for tensor in graph.initializer}
-    dequantised: set[str] = set()
-    for node in graph.node:
-        if node.op_type == "Constant" and node.attribute:
-            constants.update(dict.fromkeys(node.output, node.attribute[0].t.data_type))
-        elif node.op_type == "DequantizeLinear":
-            dequantised.update(node.output)
-        elif node.op_type in DYNAMIC:
-            yield "int8", "dynamic"
-        elif node.op_type in QOPERATOR:
-            yield "int8", "qoperator"
-        elif node.op_type == "MatMulNBits":
-            yield "mixed", "dynamic"
-        elif node.op_type in WEIGHTED and len(node.input) > 1:
-            if node.input[1] in dequantised:
-                yield "int8", "qdq"
-            elif node.input[1] in constants:
-                yield "fp16" if constants[node.input[1]] == onnx.TensorProto.FLOAT16 else "fp32", None
+def _size(dim: onnx.TensorShapeProto.Dimension) -> int | str | None:
+    fixed = dim.HasField("dim_value") and dim.dim_value >= 0
+    return dim.dim_value if fixed else dim.dim_param.strip("?") or None
 
 
 def _tensors(message: Message) -> Iterator[onnx.TensorProto]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from farm.errors import BadInput, suggest
 from farm.jobs.run_spec import Backend, Conversion, Feed, RunSpec, StoredModel
 from farm.jobs.spec import Verify
+from farm.models.dtypes import STRING
 from farm.models.info import Input
 from farm.runtimes.registry import default_runtime
 
@@ -60,6 +61,12 @@ def reference_for(spec: RunSpec, reference: StoredModel, verify: Verify) -> RunS
 
 
 def _shared(feed: Feed, own: Input, target: Input, reference: StoredModel) -> Feed:
+    if feed.absent:
+        if not target.optional:
+            raise BadInput(_misfit(reference, f"it leaves out the input {feed.name!r}, which that one needs"))
+        return feed.model_copy(update={"name": target.name})
+    if own.dtype != target.dtype and STRING in (own.dtype, target.dtype):
+        raise BadInput(_misfit(reference, f"its input {feed.name!r} is {own.dtype}, not {target.dtype}"))
     shape = feed.shape if target.shape is None else target.shape
     fits = len(shape) == len(feed.shape) and all(
         isinstance(a, str) or a == b for a, b in zip(shape, feed.shape, strict=True)

@@ -11,10 +11,14 @@ from farm.jobs.files import JobFiles
 from farm.jobs.run_spec import Feed, StoredModel
 from farm.jobs.spec import Compile, Inputs, ModelSpec
 from farm.models.arrays import read_arrays
+from farm.planning.dimensions import swept_sizes
 from farm.planning.feeds import Feeder
 from farm.planning.model_files import inputs_bundle
 from farm.runtimes.registry import default_runtime
 from farm.runtimes.tidl.sdk import sdk_key, sdk_of_tools
+
+# A further field would rename all that was ever compiled.
+KEYED_FIELDS = {"name", "dtype", "shape", "array", "low", "high", "seed", "conversion"}
 
 
 class Compilation(BaseModel):
@@ -29,8 +33,9 @@ class Compilation(BaseModel):
     timeout: float
 
     def cache_key(self, tools_digest: str) -> str:
-        inputs = [self.model.inputs and self.model.inputs.sha256, [feed.model_dump() for feed in self.feeds]]
-        return value_digest([self.model.sha256, inputs, self.options, self.soc, tools_digest])
+        feeds = [feed.model_dump(include=KEYED_FIELDS) for feed in self.feeds]
+        inputs = [self.model.inputs and self.model.inputs.sha256, feeds]
+        return value_digest([self.model.identity, inputs, self.options, self.soc, tools_digest])
 
 
 def plan_compilation(
@@ -50,11 +55,14 @@ def plan_compilation(
     calibration = files.require(asked.calibration)
     # Calibration takes one frame per call.
     one_frame = {dim: 1 for item in model.info.inputs for dim in (item.shape or [])[:1] if isinstance(dim, str)}
-    calibrated = spec.model_copy(update={"inputs": Inputs(file=asked.calibration), "dims": one_frame | spec.dims})
+    calibrated = spec.model_copy(update={"inputs": Inputs(file=asked.calibration)})
+    dims, *further = swept_sizes(spec.dims)
+    if further:
+        raise BadInput("TIDL compiles for one shape. List a model for each size, in place of a list in `dims`.")
     return Compilation(
         host=host.name,
         model=model.model_copy(update={"inputs": inputs_bundle(calibration), "artifacts": {}}),
-        feeds=Feeder(calibrated, model, read_arrays(asked.calibration, calibration.path)).feeds(None),
+        feeds=Feeder(calibrated, model, read_arrays(asked.calibration, calibration.path), one_frame | dims).feeds(None),
         options=asked.options,
         tools=tools,
         sdk=sdk_key(asked.sdk) if asked.sdk else sdk_of_tools(tools),

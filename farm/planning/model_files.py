@@ -11,10 +11,10 @@ from farm.common.limits import JOB_FILE_BYTES
 from farm.errors import BadInput
 from farm.jobs.files import DiskFiles, JobFiles, Upload
 from farm.jobs.run_spec import INPUTS_FILE, TOOL_FILE, StoredModel
-from farm.jobs.spec import ANY_SDK, JobSpec, ModelSpec
+from farm.jobs.spec import ANY_SDK, Inputs, JobSpec, ModelSpec
 from farm.models.bundle import Blob, Bundle, bundle_of, inside_path
 from farm.models.info import ModelInfo
-from farm.runtimes.registry import find_format, format_of, read_model
+from farm.runtimes.registry import find_format, format_of
 from farm.runtimes.tidl.sdk import sdk_key
 
 ELF_MACHINES = {3: "x86", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
@@ -41,14 +41,14 @@ def store_model(name: str, spec: ModelSpec, files: JobFiles) -> StoredModel:
             files.check_beside(named, f"{spec.file}/param.yaml")
         folders = folders or {ANY_SDK: own_artifacts}
     upload = files.require(file)
-    info = _read_once(file, upload.path, upload.blob.sha256)
+    info = _read_once(file, upload.path, upload.blob.sha256, spec.signature)
     entry = format_of(file).entry
     artifacts = {sdk_key(sdk): bundle_of(files.folder(folder), folder) for sdk, folder in folders.items()}
     if len(artifacts) < len(folders):
         raise BadInput(f"Model {name!r}: two keys of `artifacts` name one SDK: {', '.join(folders)}. Keep one.")
     return StoredModel(
         name=name,
-        info=info,
+        info=_with_made_up(info, spec.inputs),
         graph=bundle_of({entry: upload.blob, **_weights(file, info, files)}, file),
         entry=entry,
         inputs=inputs_bundle(files.require(spec.inputs.file)) if spec.inputs.file else None,
@@ -57,9 +57,17 @@ def store_model(name: str, spec: ModelSpec, files: JobFiles) -> StoredModel:
 
 
 @functools.lru_cache(maxsize=256)
-def _read_once(name: str, path: Path, _sha256: str) -> ModelInfo:
+def _read_once(name: str, path: Path, _sha256: str, signature: str | None) -> ModelInfo:
     """CI submits the same models all day."""
-    return read_model(name, path)
+    return format_of(name).read_file(name, path, signature)
+
+
+def _with_made_up(info: ModelInfo, given: Inputs) -> ModelInfo:
+    inputs = [
+        item.model_copy(update={"made_up": not (given.file or item.name in given.fills or item.alias in given.fills)})
+        for item in info.inputs
+    ]
+    return info.model_copy(update={"inputs": inputs})
 
 
 def inputs_bundle(upload: Upload) -> Bundle:

@@ -58,7 +58,7 @@ def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board], stored: Seq
     plan = Plan(unpaired=list(_unpaired(job, list(models.values()))))
     if not pairs:
         raise BadInput(" ".join(plan.unpaired))
-    _check_size(job, len(groups) * sum(sweep_size(job.backends[name]) for _, name in pairs))
+    _check_size(job, len(groups) * sum(sweep_size(job.models[m.name], job.backends[name]) for m, name in pairs))
     compilations = list(_compilations(job, models, files, boards))
     runs = []
     for model, name in pairs:

@@ -1,14 +1,16 @@
 """Expands one model and one backend into runs, before any board is considered."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from farm.errors import CannotRun
 from farm.jobs.files import JobFiles
 from farm.jobs.run_spec import Backend, RunSpec, StoredModel
-from farm.jobs.spec import BackendSpec, JobSpec
+from farm.jobs.spec import BackendSpec, JobSpec, ModelSpec
 from farm.models.arrays import read_arrays
+from farm.planning.dimensions import swept_sizes
 from farm.planning.feeds import Feeder
 from farm.planning.model_files import store_tool
 from farm.results.judgement import Finding
@@ -23,14 +25,16 @@ class PlannedRun:
     provider: str | None = None
 
 
-def sweep_size(backend: BackendSpec) -> int:
-    return len(backend.threads) * len(backend.instances) * len(backend.concurrency) * len(backend.batch_size or [1])
+def sweep_size(model: ModelSpec, backend: BackendSpec) -> int:
+    callers = len(backend.threads) * len(backend.instances) * len(backend.concurrency)
+    return callers * len(backend.batch_size or [1]) * math.prod(map(len, model.dims.values()))
 
 
 def sweep(job: JobSpec, model: StoredModel, name: str, files: JobFiles, notes: list[str]) -> Iterator[PlannedRun]:
     swept, model_spec = job.backends[name], job.models[model.name]
     inputs_file = model_spec.inputs.file
-    feeder = Feeder(model_spec, model, read_arrays(inputs_file, files.require(inputs_file).path) if inputs_file else {})
+    arrays = read_arrays(inputs_file, files.require(inputs_file).path) if inputs_file else {}
+    feeders = [Feeder(model_spec, model, arrays, dims) for dims in swept_sizes(model_spec.dims)]
     tool, tool_arch = store_tool(files.require(swept.tool)) if swept.tool else (None, None)
     fixed = swept.model_dump(include={"runtime", "unit", "delegate", "command", "graph_cache", "options", "env"})
     if swept.harness != "command":
@@ -40,11 +44,16 @@ def sweep(job: JobSpec, model: StoredModel, name: str, files: JobFiles, notes: l
         (count, kind if count > 1 else "processes") for count in swept.instances for kind in swept.concurrency
     )
     batch_sizes: Sequence[int | None] = swept.batch_size or (None,)
-    for batch_size in batch_sizes:
+    made = set()
+    for feeder, batch_size in itertools.product(feeders, batch_sizes):
         try:
             feeds, skipped = feeder.feeds(batch_size), None
         except CannotRun as reason:
             feeds, skipped = [], str(reason)
+        # A size changes nothing where `shapes` or `batch_size` overrides it.
+        if (point := (batch_size, *(tuple(feed.shape) for feed in feeds))) in made:
+            continue
+        made.add(point)
         notes += [f"Model {model.name!r}: {note}" for note in feeder.notes(batch_size)]
         for threads, (instances, concurrency) in itertools.product(swept.threads, callers):
             backend = Backend(

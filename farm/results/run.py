@@ -20,6 +20,8 @@ class ModelRef(Value):
     name: str | None = None
     sha256: str | None = None
     precision: Precision | None = None
+    # Which was timed, where the file has several.
+    signature: str | None = None
     # Counts the different files that have had this name, from 1.
     version: int | None = None
 

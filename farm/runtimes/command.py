@@ -33,6 +33,7 @@ class CommandHarness(Harness):
             raise CannotRun("The command harness starts one process.", "Start further callers in your program.")
         given = {
             "MODEL": setup.model_file,
+            "SIGNATURE": spec.model.info.signature,
             "INPUTS": setup.inputs_file,
             "ARTIFACTS": places.artifacts,
             "TOOL": places.tool and f"{places.tool}/{TOOL_FILE}",

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from farm.boards.board import Board
 from farm.boards.board_type import Route
 from farm.common.words import HarnessName, Purpose
-from farm.jobs.run_spec import INPUTS_FILE, RunSpec
+from farm.jobs.run_spec import INPUTS_FILE, Feed, RunSpec
 from farm.results.judgement import Finding
 from farm.results.reading import Reading
 
@@ -89,6 +89,9 @@ class Harness(ABC):
 
     def check_installed(self, spec: RunSpec, board: Board) -> None:  # noqa: B027  # A command needs nothing.
         """Raises `CannotRun` if the board lacks the harness's program."""
+
+    def check_feeds(self, feeds: Sequence[Feed]) -> None:  # noqa: B027  # Ours takes them all.
+        """Raises `CannotRun` for a kind of input that the harness cannot hand over."""
 
     def installed_version(self, spec: RunSpec, board: Board) -> str | None:
         """The runtime's, as far as it is known before anything runs."""

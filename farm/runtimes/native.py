@@ -1,11 +1,13 @@
 """What the harnesses for vendors' own tools share."""
 
 from abc import abstractmethod
+from collections.abc import Collection, Sequence
 
 from farm.boards.board import Board
 from farm.common.words import HarnessName
 from farm.errors import CannotRun
-from farm.jobs.run_spec import TOOL_FILE, RunSpec
+from farm.jobs.run_spec import TOOL_FILE, Feed, RunSpec
+from farm.models.dtypes import PLAIN_DTYPES
 from farm.results.reading import Reading
 from farm.runtimes.failures import process_failure
 from farm.runtimes.harness import Harness, RepeatOutput, Setup
@@ -20,6 +22,8 @@ class NativeHarness(Harness):
     usage_command: str
     # The tools print no version, but BSPs keep them in folders called by this word and a version.
     versioned_folder: str | None = None
+    # The types of input for which the tool makes up values.
+    dtypes: Collection[str] = PLAIN_DTYPES
 
     def offers(self, spec: RunSpec, board: Board) -> str | None:
         """A pushed tool is asked once it is on the board, and is then listed under its hash."""
@@ -32,6 +36,13 @@ class NativeHarness(Harness):
                 f"{board.name} has no {self.tool.name}.",
                 f"Push one with `tool:`, or put it on the board's PATH and run `farm board doctor {board.name}`.",
             )
+
+    def check_feeds(self, feeds: Sequence[Feed]) -> None:
+        for feed in feeds:
+            given_in_full = feed.values is not None or feed.text is not None
+            if feed.dtype not in self.dtypes or given_in_full or feed.sequence or feed.absent:
+                cause = f"{self.tool.name} cannot feed the input {feed.name!r} ({feed.dtype}) as the job asks."
+                raise CannotRun(cause, "Use `harness: python`.")
 
     def installed_version(self, spec: RunSpec, board: Board) -> str | None:
         installed = board.inventory.tools.get(self.tool.name)

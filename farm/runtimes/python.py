@@ -11,6 +11,7 @@ from farm.boards.board import Board
 from farm.common.words import Json
 from farm.errors import CannotRun
 from farm.jobs.run_spec import RunSpec
+from farm.models.info import ModelInfo
 from farm.results.reading import OUTPUTS_FILE, Reading, RunError
 from farm.runtimes.delegation import count_delegation
 from farm.runtimes.failures import process_failure
@@ -114,6 +115,7 @@ def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Lau
         **setup.route.model_dump(include={"provider", "delegate", "options"}),
         "purpose": setup.purpose,
         "model": setup.model_file,
+        "signature": _signature(spec.model.info),
         "inputs_file": setup.inputs_file,
         "feeds": [feed.model_dump() for feed in spec.feeds],
         "checked_samples": spec.verify.samples if spec.verify else CHECKED_SAMPLES,
@@ -125,6 +127,13 @@ def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Lau
         files={"spec.json": json.dumps(settings | overrides, indent=1, ensure_ascii=False).encode()},
         results=results,
     )
+
+
+def _signature(info: ModelInfo) -> Json | None:
+    """None for the graph that a runtime runs when it is told nothing."""
+    if not info.subgraph:
+        return None
+    return {"name": info.signature, "graph": info.subgraph, "inputs": {item.name: item.alias for item in info.inputs}}
 
 
 def phase_reached(phases: str) -> str | None:

@@ -42,10 +42,9 @@ def native_harnesses() -> list[NativeHarness]:
 
 def with_harness(spec: RunSpec, name: HarnessName, filled: Collection[str]) -> RunSpec:
     """Other programs make up their own inputs, so only the values that the job asked for are kept."""
-    feeds = [
-        feed if name == "python" or feed.name in filled else feed.model_copy(update={"low": None, "high": None})
-        for feed in spec.feeds
-    ]
+    asked = {*filled, *(item.name for item in spec.model.info.inputs if item.alias in filled)}
+    unset = dict.fromkeys(("low", "high", "text"))
+    feeds = [feed if name == "python" or feed.name in asked else feed.model_copy(update=unset) for feed in spec.feeds]
     return spec.model_copy(update={"backend": spec.backend.model_copy(update={"harness": name}), "feeds": feeds})
 
 
@@ -53,6 +52,7 @@ def find_route(spec: RunSpec, board: Board) -> Route:
     """Raises `CannotRun`, with the reason, if this board cannot make the run."""
     backend, harness = spec.backend, harness_for(spec.backend)
     harness.check_installed(spec, board)
+    harness.check_feeds(spec.feeds)
     check_cores(backend, board)
     rule = choose(candidates_for(spec, board)).rule
     if backend.graph_cache and not rule.graph_cache_env:
@@ -87,7 +87,7 @@ def _trial_key(spec: RunSpec, rule: RouteRule, board: Board) -> str | None:
     backend, harness = spec.backend, harness_for(spec.backend)
     if backend.unit == "cpu" or backend.provider or backend.delegate or backend.harness == "command":
         return None
-    if ARTIFACTS in rule.options.values():
+    if _names_artifacts(rule):
         return None
     tried = trial_backend(backend)
     # A runtime can be replaced without a new fingerprint. A pushed tool is in the backend, by its hash.
@@ -113,16 +113,19 @@ def read_output(setup: Setup, output: RepeatOutput) -> Reading:
         return Reading(error=process_failure(output, setup.spec.measure.deadline, None) or unreadable)
 
 
+def _names_artifacts(route: Route) -> bool:
+    return any(ARTIFACTS in value for value in (*route.options.values(), *route.env.values()))
+
+
 def artifacts_for(spec: RunSpec, route: Route, board: Board) -> Bundle | None:
-    if ARTIFACTS not in route.options.values():
+    if not _names_artifacts(route):
         return None
     offered, sdk = spec.model.artifacts, board.facts.get("sdk")
     if key := matching_sdk(offered, sdk):
         return offered[key]
     remedy = f'Add `artifacts: {{"{sdk or "*"}": FOLDER}}` or `compile` to the model.'
     if not offered:
-        raise CannotRun(
-            f"TIDL runs compiled artifacts, and the model {spec.model.name!r} has none.", remedy, code="no-artifacts"
-        )
+        cause = f"The backend runs compiled artifacts, and the model {spec.model.name!r} has none."
+        raise CannotRun(cause, remedy, code="no-artifacts")
     cause = f"{board.name} has SDK {sdk or 'unknown'}, and the artifacts are for {', '.join(offered)}."
     raise CannotRun(cause, remedy, code="sdk-mismatch")

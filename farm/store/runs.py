@@ -16,7 +16,10 @@ def heading_of(run: PlannedRun) -> Json:
     """The part of a run's document that is known before it runs."""
     spec = run.spec
     backend = BackendRef.model_validate(spec.backend.model_dump() | {"provider": run.provider or spec.backend.provider})
-    model = ModelRef(name=spec.model.name, sha256=spec.model.sha256, precision=spec.model.info.precision)
+    info = spec.model.info
+    model = ModelRef(
+        name=spec.model.name, sha256=spec.model.sha256, precision=info.precision, signature=info.signature_to_name
+    )
     inputs = [feed.model_dump() for feed in spec.feeds]
     return {"model": model.model_dump(), "backend": backend.model_dump(), "inputs": inputs}
 

@@ -6,6 +6,7 @@ from farm.boards.board_type import fill, holds
 from farm.results.judgement import Finding
 from farm.runtimes.registry import runtimes
 from farm.verdicts.subject import Subject
+from farm.verdicts.wrong_work import wrong_work
 
 # Each slows inference down from this value up.
 DEBUG_SETTINGS = {
@@ -29,7 +30,7 @@ def preflight(subject: Subject) -> Iterator[Finding]:
         # A rule about a model says nothing when there is no model to look at.
         if holds(problem.when, traits) and (subject.model or "compiled_for" not in problem.when):
             yield Finding(code=problem.code, message=fill(problem.message, traits), remedy=problem.remedy)
-    for rule in (_debug_settings, _absent_provider, _runtimes_own):
+    for rule in (_debug_settings, _absent_provider, _runtimes_own, wrong_work):
         yield from rule(subject)
 
 

@@ -91,14 +91,19 @@ witnesses:
 
 problems:
   - &float
-    when: {unit: npu, precision: ^fp}
+    when: {unit: npu, precision: ^(fp|bf)}
     code: float-on-int8-npu
     message: The model is {precision}, and this NPU is built for 8-bit integers. Float models often run slower on it than on the CPU.
     remedy: Quantise weights and activations to int8 (full integer quantisation), and use TFLite.
   - <<: *float
     when: {unit: npu, quantisation: dynamic}
     message: The model is quantised dynamically, so its activations are float, and this NPU is built for 8-bit integers.
-  - when: {provider: ^VsiNpuExecutionProvider$, precision: ^(int8|mixed)$}
+    remedy: &activations Convert it again with a calibration set, so that its activations are integers too, and use TFLite.
+  - <<: *float
+    when: {unit: npu, quantisation: weight-only}
+    message: Only the model's weights are quantised, so its activations are float, and this NPU is built for 8-bit integers.
+    remedy: *activations
+  - when: {provider: ^VsiNpuExecutionProvider$, precision: ^(int|mixed)}
     code: provider-lacks-int8
     message: The vsi_npu provider has next to no support for quantised models, and may abort on this one.
     remedy: "Convert the model to int8 TFLite and use `runtime: tflite`, which reaches the NPU through the VX delegate."

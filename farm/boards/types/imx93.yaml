@@ -15,7 +15,7 @@ routes:
   - {runtime: tflite, unit: npu, unavailable: "It lacks /usr/lib/libethosu_delegate.so, which NXP ships from 6.1.1."}
 
 problems:
-  - when: {unit: npu, precision: ^fp}
+  - when: {unit: npu, precision: ^(fp|bf)}
     code: float-on-int8-npu
     message: The model is {precision}, and the Ethos-U computes only in integers.
     remedy: Quantise it to int8, then compile it with vela.

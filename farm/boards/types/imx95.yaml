@@ -22,7 +22,7 @@ routes:
       Convert the model to int8 TFLite, run the Neutron converter on it, and use `runtime: tflite`.
 
 problems:
-  - when: {unit: npu, precision: ^fp}
+  - when: {unit: npu, precision: ^(fp|bf)}
     code: float-on-int8-npu
     message: The model is {precision}, and the Neutron NPU takes quantised models.
     remedy: Quantise it to int8, then run NXP's Neutron converter on it.

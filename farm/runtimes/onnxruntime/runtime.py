@@ -2,7 +2,7 @@ from pathlib import Path
 
 from farm.boards.board_type import Route
 from farm.common.lazy import imported_late
-from farm.models.known_formats import ONNX
+from farm.models.known_formats import ONNX, ORT
 from farm.runtimes import tidl
 from farm.runtimes.onnxruntime import NAME
 from farm.runtimes.onnxruntime.options import OPTIONS
@@ -18,7 +18,7 @@ SAMPLE_MODELS = "farm.runtimes.onnxruntime.sample_models"
 
 RUNTIME = Runtime(
     name=NAME,
-    formats=[ONNX],
+    formats=[ONNX, ORT],
     providers=PROVIDERS,
     default_providers={"cpu": CPU},
     harnesses=[OnnxRuntimePython(), PerfTest()],

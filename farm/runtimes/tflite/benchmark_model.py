@@ -4,6 +4,8 @@ import math
 import re
 
 from farm.jobs.spec import Measure
+from farm.models.dtypes import PLAIN_DTYPES, STRING
+from farm.models.info import Input, axis_name
 from farm.results.reading import Reading
 from farm.runtimes.harness import Launch, RepeatOutput, Setup
 from farm.runtimes.logs.text import Log
@@ -12,6 +14,7 @@ from farm.runtimes.tflite.benchmark_model_log import BENCHMARK_MODEL, parse_benc
 from farm.runtimes.tflite.delegate_check import delegate_check
 
 PROFILED_RUNS = 10
+SIGNATURE = "signature_to_run_for"
 PROVIDER_FLAGS = {
     "cpu": {},
     "builtin": {"use_xnnpack": "false"},
@@ -30,6 +33,7 @@ class BenchmarkModel(NativeHarness):
     tool = BENCHMARK_MODEL
     # --help came with 2.6, but a bad value prints the usage in every version.
     usage_command = '"$tool" --num_runs=x'
+    dtypes = (*PLAIN_DTYPES, STRING, "complex64")
 
     def launch(self, setup: Setup) -> Launch:
         spec, route, profiling = setup.spec, setup.route, setup.purpose == "profile"
@@ -49,10 +53,14 @@ class BenchmarkModel(NativeHarness):
             **({"enable_op_profiling": "true"} if profiling else {}),
             **self._input_flags(setup),
         }
+        # Newer builds insist on it where there are several. Older ones lack it, and run the first graph.
+        if signature := spec.model.info.signature_to_name:
+            flags[SIGNATURE] = signature
         flags = flags | {name: value for name, value in self._provider_flags(setup).items() if name not in flags}
         usage = self.offers(spec, setup.board)
         lacking = {name for name in flags if usage is not None and not re.search(rf"--{re.escape(name)}=", usage)}
-        if needed := sorted(lacking - OPTIONAL.difference(_by_the_clock(spec.measure))):
+        optional = OPTIONAL if spec.model.info.subgraph else OPTIONAL | {SIGNATURE}
+        if needed := sorted(lacking - optional.difference(_by_the_clock(spec.measure))):
             raise self.refusal(f"take --{needed[0]}")
         argv = [self.program(setup), *(f"--{name}={value}" for name, value in flags.items() if name not in lacking)]
         return Launch(argv, route.env, prelude=delegate_check(route.delegate, argv[0]))
@@ -77,9 +85,7 @@ class BenchmarkModel(NativeHarness):
         ranges |= {
             feed.name: (feed.low, feed.high) for feed in spec.feeds if feed.low is not None and feed.high is not None
         }
-        declared = [
-            [spec.model.info.stored_dims.get(str(d), d) for d in item.shape or []] for item in spec.model.info.inputs
-        ]
+        declared = [_stored_shape(item, spec.model.info.stored_dims) for item in spec.model.info.inputs]
         if not ranges and declared == [feed.shape for feed in spec.feeds]:
             return {}
         if any("," in feed.name or (":" in feed.name and feed.low is not None) for feed in spec.feeds):
@@ -94,6 +100,12 @@ class BenchmarkModel(NativeHarness):
 
     def parse(self, setup: Setup, log: Log, output: RepeatOutput) -> Reading:
         return parse_benchmark_model(log)[0].reading
+
+
+def _stored_shape(item: Input, stored: dict[str, int]) -> list[int | str]:
+    return [
+        stored.get(axis_name(item.name, axis), stored.get(str(dim), dim)) for axis, dim in enumerate(item.shape or [])
+    ]
 
 
 def _by_the_clock(measure: Measure) -> dict[str, str]:

@@ -1,9 +1,16 @@
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.util
+import struct
+from pathlib import Path
 from typing import Any, Callable
 
+import numpy as np
+
+from agent.inputs import fed_dtype
+from agent.narrow_types import BITS, INTEGERS, to_codes
 from agent.sessions import Sample, Spec
 from agent.tidl import read_counters, subgraph_count
 
@@ -13,6 +20,8 @@ PACKAGES = {
     "ai_edge_litert": "ai_edge_litert.interpreter",
     "tensorflow": "tensorflow.lite.python.interpreter",
 }
+# Where a flatbuffer's table of fields has the model's third.
+SUBGRAPHS_FIELD = 8
 
 
 def _import_runtime() -> tuple[str, Any]:
@@ -38,6 +47,71 @@ def _load_delegate(library: str, options: dict[str, str]) -> Any:
         raise OSError(f"Cannot load the delegate {library}: {error}") from None
 
 
+class _FirstGraph:
+    """What every version of the interpreter runs."""
+
+    def __init__(self, interpreter: Any, feeds: list[dict[str, Any]]) -> None:
+        # By position: a converter may give several inputs one name.
+        self.inputs = dict(zip((feed["name"] for feed in feeds), interpreter.get_input_details()))
+        self.resize, self.allocate = interpreter.resize_tensor_input, interpreter.allocate_tensors
+        self.set_tensor, self.get_tensor = interpreter.set_tensor, interpreter.get_tensor
+        self.invoke, self.output_details = interpreter.invoke, interpreter.get_output_details
+
+
+class _SignatureGraph:
+    """The public runner resizes, allocates and copies within its one call, none of which may be timed."""
+
+    def __init__(self, interpreter: Any, signature: dict[str, Any]) -> None:
+        self._interpreter, self._wrapper, self._graph = interpreter, interpreter._interpreter, signature["graph"]
+        if not hasattr(self._wrapper, "GetSubgraphIndexFromSignature"):
+            raise RuntimeError(f"TFLite {VERSION} runs only a model's first graph. Export the signature on its own.")
+        self._name = signature["name"]
+        tensors = interpreter.get_signature_runner(self._name).get_input_details()
+        self.inputs = {name: tensors[alias] for name, alias in signature["inputs"].items()}
+        self.invoke = functools.partial(self._wrapper.Invoke, self._graph)
+
+    def resize(self, index: int, shape: list[int]) -> None:
+        self._wrapper.ResizeInputTensor(index, np.array(shape, np.int32), False, self._graph)
+
+    def allocate(self) -> None:
+        # In older versions only the first of these brings the default delegate.
+        self._interpreter.allocate_tensors()
+        self._wrapper.AllocateTensors(self._graph)
+
+    def set_tensor(self, index: int, values: Any) -> None:
+        self._wrapper.SetTensor(index, values, self._graph)
+
+    def get_tensor(self, index: int) -> Any:
+        return self._wrapper.GetTensor(index, self._graph)
+
+    def output_details(self) -> list[dict[str, Any]]:
+        return list(self._interpreter.get_signature_runner(self._name).get_output_details().values())
+
+
+def _with_graph_first(model_file: str, graph: int) -> bytes:
+    """The interpreter lists only the first graph's nodes, so two offsets in the file's list of graphs change places."""
+    data = bytearray(Path(model_file).read_bytes())
+
+    def followed(place: int) -> int:
+        return place + int(struct.unpack_from("<I", data, place)[0])
+
+    model = followed(0)
+    fields = model - struct.unpack_from("<i", data, model)[0]
+    first = followed(model + struct.unpack_from("<H", data, fields + SUBGRAPHS_FIELD)[0]) + 4
+    other = first + 4 * graph
+    for place, table in ((first, followed(other)), (other, followed(first))):
+        struct.pack_into("<I", data, place, table - place)
+    return bytes(data)
+
+
+def _as_taken(values: Any, dtype: str) -> Any:
+    """The interpreter packs narrow integers itself. It takes 8-bit floats as bytes, and bfloat16 from ml_dtypes."""
+    if dtype not in BITS or dtype in INTEGERS:
+        return values
+    codes = to_codes(values, dtype)
+    return codes.view(importlib.import_module("ml_dtypes").bfloat16) if dtype == "bfloat16" else codes
+
+
 class TfliteSession:
     def __init__(self, spec: Spec) -> None:
         self._provider = spec["provider"]
@@ -48,7 +122,12 @@ class TfliteSession:
         alone = self._provider == "builtin" or (spec["delegate"] and spec["purpose"] == "profile")
         if alone and hasattr(tflite, "OpResolverType"):
             settings["experimental_op_resolver_type"] = tflite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        self._interpreter = tflite.Interpreter(model_path=spec["model"], **settings)
+        signature = spec.get("signature")
+        if signature and spec["purpose"] == "profile":
+            settings["model_content"], signature = _with_graph_first(spec["model"], signature["graph"]), None
+        else:
+            settings["model_path"] = spec["model"]
+        self._interpreter = tflite.Interpreter(**settings)
         # XNNPACK comes only with the tensors, so a delegate that is there already is the build's own.
         on_nnapi = MAY_IMPOSE_NNAPI and not spec["delegate"] and self._has_a_delegate()
         if on_nnapi and self._provider != "nnapi":
@@ -56,13 +135,17 @@ class TfliteSession:
                 f"This build of TFLite {VERSION} hands every model to NNAPI, so Python cannot keep one on the CPU. "
                 "Use `harness: native`."
             )
-        # By position: a converter may give several inputs one name.
-        inputs = list(zip(spec["feeds"], self._interpreter.get_input_details()))
-        self._indexes = {feed["name"]: tensor["index"] for feed, tensor in inputs}
-        for feed, tensor in inputs:
+        self._graph = (
+            _SignatureGraph(self._interpreter, signature)
+            if signature
+            else _FirstGraph(self._interpreter, spec["feeds"])
+        )
+        self._dtypes = {feed["name"]: fed_dtype(feed) for feed in spec["feeds"]}
+        for feed in spec["feeds"]:
+            tensor = self._graph.inputs[feed["name"]]
             if list(tensor["shape"]) != feed["shape"]:
-                self._interpreter.resize_tensor_input(tensor["index"], feed["shape"])
-        self._interpreter.allocate_tensors()
+                self._graph.resize(tensor["index"], feed["shape"])
+        self._graph.allocate()
         self._delegate = self._provider if spec["delegate"] or on_nnapi else "xnnpack"
         self._on_tidl = self._provider == "tidl" and hasattr(self._interpreter, "get_TI_benchmark_data")
         self._subgraphs = subgraph_count(spec["options"]["artifacts_folder"]) if self._on_tidl else 0
@@ -73,8 +156,8 @@ class TfliteSession:
     def prepare(self, sample: Sample) -> Callable[[], Any]:
         # Before every inference, since the interpreter may reuse an input's memory.
         for name, values in sample.items():
-            self._interpreter.set_tensor(self._indexes[name], values)
-        invoke: Callable[[], Any] = self._interpreter.invoke
+            self._graph.set_tensor(self._graph.inputs[name]["index"], _as_taken(values, self._dtypes[name]))
+        invoke: Callable[[], Any] = self._graph.invoke
         return invoke
 
     def counters(self) -> dict[str, float]:
@@ -82,8 +165,8 @@ class TfliteSession:
 
     def outputs(self, returned: Any) -> dict[str, Any]:
         outputs = {}
-        for tensor in self._interpreter.get_output_details():
-            values, (scale, zero_point) = self._interpreter.get_tensor(tensor["index"]), tensor["quantization"]
+        for tensor in self._graph.output_details():
+            values, (scale, zero_point) = self._graph.get_tensor(tensor["index"]), tensor["quantization"]
             outputs[tensor["name"]] = (values.astype("float32") - zero_point) * scale if scale else values
         return outputs
 
