@@ -57,6 +57,9 @@ def _checked(evidence: Evidence, own: Outputs, on_cpu: Outputs | None, report: O
     report.quantisation_loss = loss.agreement
     if to_reference.outcome == "changed":
         return _wrong(report, to_reference, loss, verify)
+    if to_reference.shares_nan:
+        remedy = "Give the model realistic `inputs`. If the NaN is padding, leave it out with `verify.mask`."
+        return _failed(report, "The outputs hold NaN, and so do the reference's.", remedy)
     if to_reference.outcome == "unknown":
         report.reason = to_reference.reason
         remedy = "Name an output that can be compared in `verify.output`, and give the model realistic `inputs`."

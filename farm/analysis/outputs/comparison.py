@@ -30,6 +30,8 @@ class OutputComparison:
     unchecked: list[Unchecked] = field(default_factory=list)
     # The change is NaN or infinity where the reference has a number.
     broken: bool = False
+    # Both hold NaN in the same place, which is no change, but no result either.
+    shares_nan: bool = False
 
     @property
     def changed(self) -> bool | None:
@@ -74,11 +76,14 @@ def compare_outputs(own: Outputs | None, other: Outputs | None, verify: Verify |
             doubts[i] = NOT_DETERMINISTIC
         elif not (found.mismatch or found.abs_error) and own.names[i] in own.holding_nan:
             doubts[i] = "it holds only NaN or infinity"
+        elif found.shares_nan and _has_limit(verify) and not _differs(found, verify):
+            doubts[i] = "it holds NaN, and so does the reference's"
     figures = {i: found for i, found in figures.items() if i not in doubts}
     result = OutputComparison(
         "same",
         agreement=_agreement(own, figures, samples, measured.unmatched_rows, verify),
         unchecked=_unchecked(own, figures, doubts, verify),
+        shares_nan=any(found.shares_nan for found in measured.figures.values()),
     )
     if differing := [found for found in figures.values() if _differs(found, verify)]:
         worst = max(differing, key=lambda found: (found.broken, bool(found.mismatch)))

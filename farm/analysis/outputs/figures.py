@@ -28,6 +28,8 @@ class Figures:
     mismatch: str | None = None
     # It has NaN or infinity where the reference has a number.
     broken: bool = False
+    # Both have NaN in the same place.
+    shares_nan: bool = False
 
     def value(self, measure: AgreementMeasure) -> float | None:
         """That of the worst sample, except `top1`, a share of all."""
@@ -58,6 +60,7 @@ def measure_output(name: str, kind: OutputKind, column: Column, masks: list[Arra
             return Figures(mismatch=mismatch, broken=True)
         if not np.isfinite(b[counted]).all():
             return Figures(mismatch=f"The output {name!r} lacks a NaN or an infinity that the reference's holds.")
+        figures.shares_nan |= bool(np.isnan(a).any())
         figures.largest = max(figures.largest, float(np.abs(b[counted]).max(initial=0)))
         kept.append((a, b, counted))
     single = all(a.size <= 1 for a, _ in column)
