@@ -3,7 +3,7 @@
 #   agent.sh FOLDER OWNER TOKEN begin                      make TOKEN the only one that may start repeats
 #   agent.sh FOLDER OWNER TOKEN repeat NAME RUN SECONDS FILE...
 #                                                          start NAME unless it was started, wait, print its files
-#   agent.sh FOLDER OWNER TOKEN stop                       kill the running repeat and refuse further ones
+#   agent.sh FOLDER OWNER TOKEN stop                       end the running repeat and refuse further ones
 #   agent.sh FOLDER OWNER TOKEN end                        stop, and remove the working files
 #
 # OWNER names one enrolment of this board, and TOKEN one lease on it.
@@ -14,31 +14,31 @@ shift 4
 work=$root/work/$owner
 # shellcheck source=agent/shell/lock.sh
 . "${0%/*}/lock.sh"
+# shellcheck source=agent/shell/ending.sh
+. "${0%/*}/ending.sh"
 # shellcheck source=agent/shell/sensors.sh
 . "${0%/*}/sensors.sh"
 # shellcheck source=agent/shell/settings.sh
 . "${0%/*}/settings.sh"
 umask 077
 
-# In blocks of 512 bytes: 256 MiB for any one file, so that a runaway log cannot fill the disk.
-FILE_LIMIT=524288
 # A repeat that has written this much is taken to have filled the disk itself, and gets the status of SIGXFSZ.
 RUNAWAY_KIB=4096 FILE_TOO_LARGE=153
+KILLED=137
 
 holder_is() { { read -r holder <"$work/holder"; } 2>/dev/null && [ "$holder" = "$1" ]; }
 holds_lease() { holder_is "$token"; }
 
-own_repeat_runs() {
-    read_lock && [ "$lock_boot" = "$boot" ] && [ "${lock_repeat%/*}" = "$work/repeats" ] &&
-        kill -0 "$lock_pid" 2>/dev/null
-}
+own_repeat_has_lock() { read_lock && [ "$lock_boot" = "$boot" ] && [ "${lock_repeat%/*}" = "$work/repeats" ]; }
 
 # stop_own_repeat HOLDER: once there is another, the repeat that runs may be the next lease's.
 stop_own_repeat() {
-    for _ in 1 2 3 4 5 6 7 8 9 10; do
-        own_repeat_runs && holder_is "$1" || return 0
-        kill_repeat "$lock_repeat"
-        sleep 0.2 2>/dev/null || sleep 1
+    own_repeat_has_lock && holder_is "$1" || return 0
+    end_repeat "$lock_repeat"
+    # Its supervisor has yet to restore the settings, and to drop the lock.
+    for _ in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20; do
+        own_repeat_has_lock && kill -0 "$lock_pid" 2>/dev/null && holder_is "$1" || return 0
+        pause
     done
 }
 
@@ -94,20 +94,19 @@ run_command() {
     { describe_sensors; sample_sensors; } >sensors
     if [ -s sensors ]; then period=1; else period=10; fi
     snapshot "$1" >before
-    times >cpu-time
-    # shellcheck disable=SC3045  # Every shell on a board has ulimit -c.
-    (ulimit -f "$FILE_LIMIT"; ulimit -c 0; exec setsid sh "$1/command.sh") >stdout 2>stderr &
-    pid=$!
-    echo "$pid" >pid
-    (sleep "$2"; : >timed-out; kill_repeat .) &
-    (while sleep "$period"; do sample_sensors; has_room || { true >no-room; kill_repeat .; }; done) >>sensors &
-    wait "$pid"
-    status=$?
-    times >>cpu-time
-    kill -9 "-$pid" 2>/dev/null
+    (sleep "$2"; true >timed-out; end_repeat "$PWD") >/dev/null &
+    timer=$!
+    while sleep "$period" && kill -0 $$; do
+        sample_sensors
+        has_room || { true >no-room; end_repeat "$PWD"; }
+    done >>sensors &
+    status=$(export INFERFARM_REPEAT="${PWD##*/}"; exec setsid sh "${0%/*}/launch.sh" "$1/command.sh")
+    status=${status:-$KILLED}
+    [ -e timed-out ] && status=timeout
+    kill -9 "$timer" 2>/dev/null
     snapshot "$1" >after
     sample_sensors >>sensors
-    [ -e timed-out ] && status=timeout
+    end_repeat "$PWD"
     if [ -e no-room ] || ! has_room; then
         size=$(du -sk .)
         if [ "${size%%[!0-9]*}" -gt "$RUNAWAY_KIB" ]; then status=$FILE_TOO_LARGE; else status=unwritable; fi
@@ -132,7 +131,7 @@ supervise() {
     restore_settings
     drop_lock
     echo "$status" >status
-    # Ends the deadline's timer and the sampler along with this process.
+    # Ends the timer's sleep and the sampler along with this process.
     kill -9 0
 }
 
@@ -151,10 +150,10 @@ repeat() {
     if [ ! -d "$folder" ]; then
         rm -rf "$work"/repeats/*
         mkdir "$folder" || exit 1
-        setsid sh "$0" "$root" "$owner" "$token" supervise "$folder" "$run" "$seconds" </dev/null >/dev/null 2>&1 &
-        wait $! 2>/dev/null
+        # The setsid of Android 11 returns at once, so what is waited for is the end of the supervisor's output.
+        _=$(exec setsid sh "$0" "$root" "$owner" "$token" supervise "$folder" "$run" "$seconds" </dev/null 2>/dev/null)
     fi
-    # Only after a reconnection, or where setsid forks, is there anything left to wait for.
+    # Only after a reconnection is there anything left to wait for.
     until [ -s "$folder/status" ]; do
         sleep 1
         supervisor_lives "$folder" || break

@@ -14,14 +14,6 @@ read_uptime() {
 
 read_lock() { { read -r lock_boot lock_pid lock_expiry lock_repeat <"$lock"; } 2>/dev/null; }
 
-kill_repeat() {
-    { read -r group <"$1/pid"; } 2>/dev/null || return 0
-    # The process itself goes first, as it may not have made its group yet.
-    kill -9 "$group" 2>/dev/null
-    kill -9 "-$group" 2>/dev/null
-    return 0
-}
-
 lock_is_stale() {
     if ! read_lock; then
         # Either it is being written this instant, or the power failed while it was.
@@ -48,7 +40,7 @@ take_lock() {
     [ -e "$lock" ] && lock_is_stale || return 1
     # Of several that find the same stale lock, only the one that makes this marker may remove it.
     mkdir "$root/broke-$lock_boot-$lock_pid-$lock_expiry" 2>/dev/null || return 1
-    [ "$lock_boot" = "$boot" ] && kill_repeat "$lock_repeat"
+    [ "$lock_boot" = "$boot" ] && end_repeat "$lock_repeat"
     rm -f "$lock"
     create_lock "$1" "$2"
 }

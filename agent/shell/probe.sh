@@ -49,8 +49,10 @@ find_folder() {
     if [ -n "$folder" ]; then
         set -- "$folder"
     else
-        set -- "${HOME:-/nonexistent}/.cache/inferfarm" "/var/tmp/inferfarm-$USER" "/tmp/inferfarm-$USER"
-        [ -d /data/local/tmp ] && set -- /data/local/tmp/inferfarm "$@"
+        user=${USER:-$user_id}
+        set -- "${HOME:-/nonexistent}/.cache/inferfarm" "/var/tmp/inferfarm-$user" "/tmp/inferfarm-$user"
+        # `adb root`, and a reboot after it, change the user. The first folder stays with the one who made it.
+        [ -d /data/local/tmp ] && set -- /data/local/tmp/inferfarm "/data/local/tmp/inferfarm-$user_id" "$@"
     fi
     for candidate; do
         if usable "$candidate"; then
@@ -64,6 +66,7 @@ find_folder() {
 }
 
 umask 077
+user_id=$(id -u)
 find_folder
 section uname
 uname -s; uname -r; uname -m; uname -v
@@ -73,7 +76,7 @@ show cpuinfo /proc/cpuinfo
 show meminfo /proc/meminfo
 show interrupts /proc/interrupts
 section user-id
-id -u
+echo "$user_id"
 section clock
 date +%s
 section sensors

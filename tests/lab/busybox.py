@@ -13,10 +13,12 @@ from tests.lab.needs import program
 from tests.lab.openssh import SandboxedBoard
 from tests.lab.processes import free_port
 
-# What Yocto's BusyBox is built without, and Android's awk-less toolbox too.
+# What Yocto's BusyBox is built without.
 ABSENT = {"timeout", "taskset", "pkill", "base64", "flock", "nohup", "awk"}
 # The kernel's own files, beside which a board's /proc holds its device tree and interrupts.
 REAL_PROC = ("self", "meminfo", "uptime", "loadavg", "mounts")
+# A board counts its pids from 1, and its /proc shows this many.
+VISIBLE_PIDS = 2000
 
 
 def install(root, source, target=None):
@@ -35,17 +37,21 @@ def write_files(root, files):
         path.chmod(0o755 if path.read_bytes().startswith(b"#!") else 0o644)
 
 
-def make_root(root, shell="busybox"):
+def install_busybox(root):
     busybox = program("busybox")
     install(root, busybox, "/bin/busybox")
     for applet in set(subprocess.check_output([busybox, "--list"], text=True).split()) - ABSENT - {"busybox"}:
         (root / "bin" / applet).symlink_to("busybox")
+
+
+def make_root(root, shell="busybox", install_userland=install_busybox):
+    install_userland(root)
     if shell != "busybox":
-        (root / "bin/sh").unlink()
+        (root / "bin/sh").unlink(missing_ok=True)
         install(root, program(shell), "/bin/sh")
     for folder in ("root", "tmp", "proc", "var/tmp"):
         (root / folder).mkdir(parents=True)
-    for name in REAL_PROC:
+    for name in (*REAL_PROC, *map(str, range(1, VISIBLE_PIDS))):
         (root / "proc" / name).symlink_to(f"/.proc/{name}")
     write_files(root, {"/etc/passwd": "root::0:0::/root:/bin/sh\n", "/etc/group": "root:x:0:\n"})
     # A quiet board, whatever the machine around it is doing.

@@ -1,4 +1,4 @@
-"""The agent's shell half and the board's cache, on BusyBox under each shell that boards have."""
+"""The agent's shell half and the board's cache, on BusyBox under each shell that boards have, and on toybox."""
 
 import contextlib
 import threading
@@ -17,12 +17,17 @@ from farm.worker.connections import Connection
 from farm.worker.probing import probe_board
 from farm.worker.remote_agent import BoardTaken, Interrupted, RemoteAgent
 from farm.worker.sources import Sources, agent_bundle
-from tests.lab.busybox import BusyBoxBoard
+from tests.lab.android import SHELL_USER, AndroidBoard
+from tests.lab.busybox import BusyBoxBoard, install
+from tests.lab.needs import program
 from tests.lab.planning import CATALOGUE
 from tests.lab.processes import eventually
 from tests.lab.reaching import transport_to
 
 ENDLESS = "sleep 777 & sleep 777"
+# In a process group of its own, with no environment; and in a session of its own, with no parent.
+ESCAPING = "env -i /coreutils/timeout 999 /bin/sleep 777 & (setsid sleep 777 &)"
+RELEASING = "trap 'sleep 0.5; echo released >>/tmp/released; exit' TERM; sleep 777 & wait"
 
 
 class Bench:
@@ -61,15 +66,23 @@ class Bench:
         eventually(lambda: not self.board.processes("sleep"), "the board's processes to end", 10)
 
 
-@pytest.fixture(params=["busybox", "dash", "mksh", "bash"])
+@pytest.fixture(params=["busybox", "dash", "bash", "android", "android-11"])
 def any_shell(request, tmp_path):
-    with BusyBoxBoard(tmp_path / "board", shell=request.param) as board:
+    if request.param.startswith("android"):
+        request.getfixturevalue("adb")
+        board = AndroidBoard(tmp_path / "board", setsid_forks=request.param == "android-11")
+    else:
+        board = BusyBoxBoard(tmp_path / "board", shell=request.param)
+    install(board.root, program("timeout"), "/coreutils/timeout")
+    with board:
         yield Bench(board, tmp_path)
 
 
 @pytest.fixture
 def bench(tmp_path):
-    with BusyBoxBoard(tmp_path / "board") as board:
+    board = BusyBoxBoard(tmp_path / "board")
+    install(board.root, program("timeout"), "/coreutils/timeout")
+    with board:
         yield Bench(board, tmp_path)
 
 
@@ -95,6 +108,70 @@ def test_stopping_kills_the_repeat_and_refuses_more(any_shell):
         with pytest.raises(Interrupted):
             call.result()
     any_shell.assert_quiet()
+
+
+def test_a_crash_keeps_its_signal_and_its_own_words(any_shell):
+    output = any_shell.lease("echo last >&2; kill -SEGV $$")()
+    assert (output.status, output.stderr) == (128 + 11, "last\n")
+
+
+def test_a_repeat_that_signals_its_own_group_keeps_its_status(any_shell):
+    assert any_shell.lease("trap '' TERM; kill 0; exit 3")().status == 3
+
+
+def test_what_left_the_repeats_group_or_session_ends_with_it(any_shell):
+    assert any_shell.lease(f"{ESCAPING}; sleep 0.5")().status == 0
+    assert any_shell.board.processes("sleep 777") == []
+
+
+def test_the_deadline_ends_what_left_the_group_or_session(bench):
+    assert bench.lease(f"{ESCAPING}; wait")(timeout=1).status is None
+    assert bench.board.processes("sleep 777") == []
+
+
+def test_stopping_lets_every_process_release_what_it_holds_once(any_shell):
+    root = any_shell.board.root
+    (root / "tmp/holder").write_text(RELEASING)
+    with any_shell.running("setsid sh /tmp/holder & sh /tmp/holder; true") as call:
+        eventually(lambda: len(any_shell.board.processes("sleep 777")) == 2, "both to start")
+        any_shell.agent.stop()
+        assert call.exception()
+    assert (root / "tmp/released").read_text() == "released\n" * 2
+
+
+def test_the_deadline_lets_a_repeat_release_what_it_holds(bench):
+    assert bench.lease(RELEASING)(timeout=2).status is None
+    assert (bench.board.root / "tmp/released").exists()
+
+
+def test_a_repeat_that_will_not_stop_is_killed(bench):
+    assert bench.lease("trap '' TERM; setsid sleep 777 & sleep 777")(timeout=1).status is None
+    assert bench.board.processes("sleep 777") == []
+
+
+def test_a_repeat_whose_supervisor_was_killed_is_still_ended(bench):
+    with bench.running() as call:
+        bench.transport.run(f"read boot pid rest <{bench.probe().folder}/lock; kill -9 $pid")
+        assert isinstance(call.exception(), BoardLost)
+        bench.agent.end()
+    assert bench.board.processes("sleep 777") == []
+
+
+def test_what_the_repeat_did_not_start_is_left_alone(bench):
+    with bench.running() as call:
+        bench.transport.run("setsid sleep 888 >/dev/null 2>&1 &")
+        bench.agent.stop()
+        assert call.exception()
+    assert len(bench.board.processes("sleep 888")) == 1
+
+
+@pytest.mark.usefixtures("adb")
+@pytest.mark.parametrize("users", [(SHELL_USER, 0, SHELL_USER), (0, SHELL_USER)], ids=["adb root", "a reboot"])
+def test_android_works_on_when_its_user_changes(tmp_path, users):
+    with AndroidBoard(tmp_path / "board") as board:
+        for user in users:
+            board.restart_as(user)
+            assert Bench(board, tmp_path).lease("id -u")().stdout == f"{user}\n"
 
 
 def test_a_repeat_survives_its_connection_and_runs_once(any_shell):

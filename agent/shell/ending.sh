@@ -1,0 +1,49 @@
+# Ends all that a repeat started: with SIGTERM first, so that a runtime can give back what it holds of an accelerator.
+# shellcheck shell=sh disable=SC2154  # lock.sh sets $uptime.
+
+GRACE_SECONDS=3
+
+pause() { sleep 0.1 2>/dev/null || sleep 1; }
+
+# find_processes REPEAT_FOLDER SESSION: sets $processes, and fails if there are none.
+# `timeout` leaves the process group, and a daemon leaves the session, but it keeps the repeat's variable.
+find_processes() {
+    processes=''
+    # The brackets keep toybox from a plain search, which stops at the first NUL of an environment.
+    # shellcheck disable=SC2013  # These paths have no spaces.
+    for found in $(grep -l -e "^[0-9]* (.*) [^Z] [0-9]* [0-9]* $2 " -e "INFERFARM_REPEAT[=]${1##*/}" \
+        /proc/[0-9]*/stat /proc/[0-9]*/environ 2>/dev/null); do
+        found=${found#/proc/}
+        case "$processes " in
+            *" ${found%/*} "*) ;;
+            *) processes="$processes ${found%/*}" ;;
+        esac
+    done
+    [ -n "$processes" ]
+}
+
+# end_repeat REPEAT_FOLDER
+# shellcheck disable=SC2086  # $processes is a list.
+end_repeat() {
+    # Only the first caller signals: many programs take a second signal as an order to skip their clean-up.
+    first=true
+    [ -e "$1/ending" ] && first=false
+    { true >"$1/ending"; } 2>/dev/null
+    { read -r session <"$1/pid"; } 2>/dev/null || return 0
+    if find_processes "$1" "$session"; then
+        $first && kill -TERM $processes 2>/dev/null
+        read_uptime
+        patient_until=$((uptime + GRACE_SECONDS))
+        while pause && find_processes "$1" "$session" && read_uptime && [ "$uptime" -le "$patient_until" ]; do :; done
+        # More than once, for what was forked meanwhile. Not for ever: a process in a hung driver cannot die.
+        for _ in 1 2 3 4 5; do
+            [ -n "$processes" ] || break
+            kill -9 $processes 2>/dev/null
+            pause
+            find_processes "$1" "$session"
+        done
+    fi
+    # For a board whose /proc hides processes.
+    kill -9 "-$session" 2>/dev/null
+    return 0
+}
