@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import queue
@@ -16,6 +17,7 @@ from agent.failure import describe_failure, enter_phase
 from agent.inputs import make_samples
 from agent.pinning import allot, numa_nodes, pin
 from agent.sessions import Spec, runtime_module
+from agent.stopping import stop_threads
 from agent.timing import Barrier, inferences_per_second, time_instance
 
 
@@ -67,18 +69,24 @@ def _run_process(spec: Spec, barrier: Barrier, indexes: list[int]) -> dict[str, 
         except Exception as error:
             outcomes.put(error)
 
-    if len(indexes) == 1:
-        # Some delegates must be called from the thread that made them.
-        call(indexes[0])
-    else:
-        for index in indexes:
-            threading.Thread(target=call, args=(index,), daemon=True).start()
+    threads: list[threading.Thread] = []
     instances = []
-    for _ in indexes:
-        outcome = outcomes.get()
-        if isinstance(outcome, Exception):
-            raise outcome
-        instances.append(outcome)
+    try:
+        if len(indexes) == 1:
+            # Some delegates must be called from the thread that made them.
+            call(indexes[0])
+        else:
+            for index in indexes:
+                threads.append(threading.Thread(target=call, args=(index,), daemon=True))
+                threads[-1].start()
+        for _ in indexes:
+            outcome = outcomes.get()
+            if isinstance(outcome, Exception):
+                raise outcome
+            instances.append(outcome)
+    except BaseException:
+        stop_threads(threads)
+        raise
     return {
         "runtime": session.describe(),
         "init_ms": init_ms,
@@ -94,7 +102,7 @@ def _peak_memory_mb() -> float:
 
 
 def _fork_instances(spec: Spec, barrier: Barrier) -> list[dict[str, Any]]:
-    """Every instance's result, or the first failure alone. The agent's shell kills those left waiting."""
+    """Every instance's result, or the first failure alone. The agent's shell ends those left waiting."""
     reports, shares = {}, allot(numa_nodes(), spec["instances"], spec["threads"])
     for index in range(spec["instances"]):
         report = Path(f"instance-{index}.json")
@@ -107,6 +115,8 @@ def _fork_instances(spec: Spec, barrier: Barrier) -> list[dict[str, Any]]:
             except Exception as error:
                 result = {"error": describe_failure(error)}
             report.write_text(json.dumps(result), encoding="utf-8")
+            # An error's traceback can hold the session, and `_exit` would not close it.
+            gc.collect()
             os._exit(0)
         reports[pid] = report
     results = []

@@ -17,6 +17,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 from agent.failure import describe_failure, enter_phase
 from agent.sessions import runtime_module
+from agent.stopping import exit_on_sigterm
 
 
 def print_inventory(runtime: str) -> None:
@@ -30,6 +31,7 @@ def print_inventory(runtime: str) -> None:
 
 
 def run_repeat(spec_file: str) -> int:
+    exit_on_sigterm()
     spec = json.loads(Path(spec_file).read_text(encoding="utf-8"))
     try:
         enter_phase("import")

@@ -10,6 +10,7 @@ from typing import Any, Callable, Tuple
 
 from agent.failure import enter_phase
 from agent.sessions import Sample, Session, Spec
+from agent.stopping import exit_thread_if_stopping
 
 READY, FINISHED = 1, 2
 MOST_SAMPLES = 1_000_000
@@ -78,6 +79,7 @@ def time_instance(session: Session, samples: list[Sample], spec: Spec, barrier: 
     inputs = itertools.cycle(samples)
 
     def timed() -> Span:
+        exit_thread_if_stopping()
         infer = session.prepare(next(inputs))
         start = clock()
         infer()
@@ -91,6 +93,7 @@ def time_instance(session: Session, samples: list[Sample], spec: Spec, barrier: 
     gc.disable()
     barrier.reach(index, READY)
     while not barrier.all_reached(READY):
+        exit_thread_if_stopping()
         time.sleep(0.0005)
     steady, cpu_before, opened = Steady(spec), time.process_time_ns(), clock()
     steady.run(session, timed)

@@ -122,7 +122,8 @@ def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Lau
         "mask": spec.verify and spec.verify.mask,
     }
     return Launch(
-        argv=[str(setup.board.inventory.python), f"{places.agent}/main.py", f"{places.run}/spec.json"],
+        # -u also unbuffers C's printf, whose last lines a crash or a forked instance would lose.
+        argv=[str(setup.board.inventory.python), "-u", f"{places.agent}/main.py", f"{places.run}/spec.json"],
         env=setup.route.env,
         files={"spec.json": json.dumps(settings | overrides, indent=1, ensure_ascii=False).encode()},
         results=results,

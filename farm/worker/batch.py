@@ -26,7 +26,7 @@ class BatchRunner:
         self._claimed: ClaimedBoard | None = None
 
     def interrupt(self) -> None:
-        """From any thread; returns at once. The running repeat is killed on the board."""
+        """From any thread; returns at once. The running repeat is ended on the board."""
         if not self._stop.is_set():
             self._stop.set()
             threading.Thread(target=self._stop_agent, daemon=True).start()

@@ -12,6 +12,7 @@ from tests.lab import models, vendors
 from tests.lab.busybox import write_files
 from tests.lab.farms import codes, job_for
 from tests.lab.needs import CHECKOUT
+from tests.lab.processes import eventually
 from tests.lab.vendors import artifacts, calls, configure
 
 
@@ -64,6 +65,37 @@ def test_artifacts_for_another_sdk(farm, lab, conv, tmp_path):
     # Unlabelled, they reach the board. The old SDK's inferences then seem to succeed.
     for run in farm.run(on_npu(["tda4vm", "tda4vm-old"], {"file": conv, "artifacts": wrong}))["runs"]:
         assert (run["state"], run["latency_ms"]["mean"], codes(run)) == ("failed", None, {"sdk-mismatch"})
+
+
+def test_what_tidl_prints_is_kept_from_instances_that_are_processes(farm, lab, conv, tmp_path):
+    job = on_npu("tda4vm-old", {"file": conv, "artifacts": artifacts(tmp_path / "a", "10.1")})
+    job["backends"]["cpu"] |= {"instances": 2, "concurrency": "processes"}
+    (run,) = farm.run(job)["runs"]
+    assert "sdk-mismatch" in codes(run)
+
+
+@pytest.mark.parametrize(
+    ("backend", "sessions"),
+    [({}, 1), ({"instances": 2, "concurrency": "threads"}, 1), ({"instances": 2, "concurrency": "processes"}, 2)],
+    ids=["one caller", "threads", "processes"],
+)
+def test_a_cancelled_run_gives_the_dsp_back(farm, lab, conv, tmp_path, backend, sessions):
+    def graphs():
+        return list((lab["tda4vm"].root / "tmp").glob("dsp-graph-*"))
+
+    def steady_callers():
+        phases = lab["tda4vm"].agent_folder.glob("work/*/repeats/*/phases")
+        with contextlib.suppress(FileNotFoundError):
+            return sum(path.read_text().count("steady") for path in phases)
+
+    job = on_npu("tda4vm", {"file": conv, "artifacts": artifacts(tmp_path / "a", "9.2")}, duration="5m")
+    del job["measure"]["iterations"]
+    job["backends"]["cpu"] |= backend
+    running = farm.client.submit(job)["id"]
+    eventually(lambda: steady_callers() == backend.get("instances", 1) and len(graphs()) >= sessions, "inferences")
+    farm.client.cancel(running)
+    assert farm.client.wait(running)["state"] == "cancelled"
+    assert graphs() == []
 
 
 def test_a_model_zoo_folder_is_a_model(farm, lab, tmp_path):

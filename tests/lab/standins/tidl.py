@@ -1,12 +1,22 @@
-"""Stands in for TI's TIDL under both runtimes: it compiles artifacts, checks them, and keeps TI's counters."""
+"""Stands in for TI's TIDL under both runtimes: it compiles artifacts, checks them, and keeps TI's counters.
 
+- It prints with C's printf: tidl_execution_provider.cc in TexasInstruments/onnxruntime, tidl-1.7 to tidl-1.15.
+- What it holds of the DSP is given back by the application alone: "Resource Teardown" in the TIOVX 9.0 guide.
+"""
+
+import ctypes
 import os
+import tempfile
 import time
 from pathlib import Path
 
 from hardware import CONFIG, note, raise_interrupts
 
 OFFLOADED = "Final number of subgraphs created are : {}, - Offloaded Nodes - 119, Total Nodes - 119 "
+
+
+def printf(line):
+    ctypes.CDLL(None).printf(b"%s\n", line.encode())
 
 
 class Compiler:
@@ -21,7 +31,7 @@ class Compiler:
         note(tool="tidl-compile", options=options)
         (self._folder / "allowedNode.txt").write_text("1\n1\n0\n")
         (self._folder / "tempDir").mkdir()
-        print(OFFLOADED.format(1))
+        printf(OFFLOADED.format(1))
 
     def infer(self):
         self._frames += 1
@@ -39,10 +49,17 @@ class Runtime:
         self._subgraphs = int((folder / "allowedNode.txt").read_text().split()[0])
         self._fits = CONFIG.get("sdk") in (None, next(folder.glob("*_tidl_net.bin")).read_text())
         self._slowdown = 0.002 * int(options.get("debug_level", 0))
-        print(OFFLOADED.format(self._subgraphs))
-        print(" 0.22s:  VX_ZONE_ERROR:Enabled")
+        self._graph = tempfile.mkstemp(prefix="dsp-graph-", dir="/tmp")[1]
+        printf(OFFLOADED.format(self._subgraphs))
+        printf(" 0.22s:  VX_ZONE_ERROR:Enabled")
         if not self._fits:
-            print("TIDL_RT_OVX: ERROR: Config file size (94 bytes) does not match size of sTIDL_IOBufDesc_t (93 bytes)")
+            printf(
+                "TIDL_RT_OVX: ERROR: Config file size (94 bytes) does not match size of sTIDL_IOBufDesc_t (93 bytes)"
+            )
+
+    def __del__(self, unlink=os.unlink):
+        if hasattr(self, "_graph"):
+            unlink(self._graph)
 
     def infer(self):
         # The old runtime ignores a failed call to the DSP.
