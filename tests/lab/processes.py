@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import os
 import signal
@@ -6,10 +7,17 @@ import subprocess
 import time
 from pathlib import Path
 
+_recent_ports = collections.deque(maxlen=200)
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Not one of the last few: their servers may have yet to start, and the kernel would offer them again."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            return port
 
 
 def eventually(condition, what, seconds=60):

@@ -69,9 +69,7 @@ def test_a_push_that_cannot_be_written(transport):
 
 
 def test_much_output_on_both_streams(transport):
-    output = transport.run(
-        "dd if=/dev/zero bs=1024 count=4000 >&2 2>/dev/null; dd if=/dev/zero bs=1024 count=4000 2>/dev/null"
-    )
+    output = transport.run("head -c 4096000 /dev/zero >&2; head -c 4096000 /dev/zero")
     assert (len(output.stdout), len(output.stderr)) == (4_096_000, 4_096_000)
 
 
