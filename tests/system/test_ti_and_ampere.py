@@ -67,6 +67,17 @@ def test_artifacts_for_another_sdk(farm, lab, conv, tmp_path):
         assert (run["state"], run["latency_ms"]["mean"], codes(run)) == ("failed", None, {"sdk-mismatch"})
 
 
+@pytest.fixture
+def no_interrupts(lab):
+    """Several callers at once would garble the file that stands in for /proc/interrupts."""
+    for name in ("tda4vm", "tda4vm-old"):
+        configure(lab[name], silent=True)
+    yield
+    for name in ("tda4vm", "tda4vm-old"):
+        configure(lab[name], silent=False)
+
+
+@pytest.mark.usefixtures("no_interrupts")
 def test_what_tidl_prints_is_kept_from_instances_that_are_processes(farm, lab, conv, tmp_path):
     job = on_npu("tda4vm-old", {"file": conv, "artifacts": artifacts(tmp_path / "a", "10.1")})
     job["backends"]["cpu"] |= {"instances": 2, "concurrency": "processes"}
@@ -74,6 +85,7 @@ def test_what_tidl_prints_is_kept_from_instances_that_are_processes(farm, lab, c
     assert "sdk-mismatch" in codes(run)
 
 
+@pytest.mark.usefixtures("no_interrupts")
 @pytest.mark.parametrize(
     ("backend", "sessions"),
     [({}, 1), ({"instances": 2, "concurrency": "threads"}, 1), ({"instances": 2, "concurrency": "processes"}, 2)],

@@ -1,8 +1,4 @@
-"""Stands in for TI's TIDL under both runtimes: it compiles artifacts, checks them, and keeps TI's counters.
-
-- It prints with C's printf: tidl_execution_provider.cc in TexasInstruments/onnxruntime, tidl-1.7 to tidl-1.15.
-- What it holds of the DSP is given back by the application alone: "Resource Teardown" in the TIOVX 9.0 guide.
-"""
+"""Stands in for TI's TIDL under both runtimes: it compiles artifacts, checks them, and keeps TI's counters."""
 
 import ctypes
 import os
@@ -16,6 +12,7 @@ OFFLOADED = "Final number of subgraphs created are : {}, - Offloaded Nodes - 119
 
 
 def printf(line):
+    """TI's provider prints from C, which keeps a buffer of its own."""
     ctypes.CDLL(None).printf(b"%s\n", line.encode())
 
 
@@ -58,6 +55,7 @@ class Runtime:
             )
 
     def __del__(self, unlink=os.unlink):
+        """Only the application gives the DSP's memory back: "Resource Teardown" in the TIOVX 9.0 user guide."""
         if hasattr(self, "_graph"):
             unlink(self._graph)
 
