@@ -28,7 +28,7 @@ def show_plan(job: Json) -> None:
             *_subject(run),
             run["backend"]["harness"],
             run["backend"]["provider"] or UNKNOWN,
-            ", ".join("x".join(map(str, feed["shape"])) for feed in run["inputs"]),
+            _shapes(run),
             ("cannot run", "yellow") if run["state"] == "skipped" else "will run",
         ]
         for number, run in enumerate(runs, 1)
@@ -56,8 +56,23 @@ def show_runs(runs: Sequence[Json]) -> None:
         headers.insert(-1, "Items/s>")
         for row, run in zip(rows, runs, strict=True):
             row.insert(-1, figure(run["throughput_per_s"]))
+    if _sweeps_sizes(runs):
+        headers.insert(2, "Inputs")
+        for row, run in zip(rows, runs, strict=True):
+            row.insert(2, _shapes(run))
     print_table(headers, rows)
     _show_remarks(runs)
+
+
+def _shapes(run: Json) -> str:
+    return ", ".join("x".join(map(str, feed["shape"])) or "scalar" for feed in run["inputs"] if not feed.get("absent"))
+
+
+def _sweeps_sizes(runs: Sequence[Json]) -> bool:
+    shapes = defaultdict(set)
+    for run in (run for run in runs if run["inputs"]):
+        shapes[run["model"]["name"], run["backend"]["batch_size"]].add(_shapes(run))
+    return any(len(each) > 1 for each in shapes.values())
 
 
 def _subject(run: Json) -> list[Cell]:

@@ -89,7 +89,7 @@ def _layer(row: Row) -> Layer | None:
 
 
 def _inputs(rows: list[Row]) -> list[Input]:
-    shapes = {row.outputs[0]: _shape(row) for row in rows if row.type == "Input" and row.outputs}
+    shapes = {name: _shape(row, name) for row in rows if row.type == "Input" for name in row.outputs}
     # ncnn also takes a value for a blob that no layer makes.
     made = {name for row in rows for name in row.outputs}
     shapes |= {name: None for row in rows for name in row.inputs if name not in made}
@@ -118,7 +118,7 @@ def _integer_blobs(rows: list[Row]) -> dict[str, int | None]:
     return integers
 
 
-def _shape(row: Row) -> list[int | str] | None:
+def _shape(row: Row, name: str) -> list[int | str] | None:
     """In NumPy's order, which ends with the width."""
     given = [key for key in (WIDTH, HEIGHT, CHANNELS, DEPTH) if row.number(key) not in UNSET]
     axes = {
@@ -129,8 +129,8 @@ def _shape(row: Row) -> list[int | str] | None:
     }
     sizes = [row.number(key) for key in axes[given[-1]]] if given else []
     if min(sizes, default=0) < 1:
-        sizes = _hinted_shape(row) or sizes
-    return [size if size > 0 else axis_name(row.outputs[0], axis) for axis, size in enumerate(sizes)] or None
+        sizes = (_hinted_shape(row) if len(row.outputs) == 1 else []) or sizes
+    return [size if size > 0 else axis_name(name, axis) for axis, size in enumerate(sizes)] or None
 
 
 def _hinted_shape(row: Row) -> list[int]:

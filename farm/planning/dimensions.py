@@ -4,11 +4,12 @@ import itertools
 import math
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from farm.common.limits import RUNS_PER_JOB
-from farm.errors import BadInput, TooLarge, suggest
+from farm.errors import BadInput, TooLarge
 from farm.models.info import BATCH, Input, ModelInfo, as_key, axis_name, unnamed_dimension
+from farm.planning.input_names import refuse_unknown
 
 Sizes = dict[str, int]
 Shapes = Mapping[str, Sequence[int]]
@@ -159,9 +160,3 @@ def _names(item: Input, axis: int) -> list[str]:
 
 def _first(names: list[str], sizes: Sizes) -> int | None:
     return next((sizes[name] for name in names if name in sizes), None)
-
-
-def refuse_unknown(kind: str, given: Iterable[str], known: list[str]) -> None:
-    for name in given:
-        if name not in known:
-            raise BadInput(f"it has no {kind} {name!r}. {suggest(name, known) if known else 'Remove it.'}")

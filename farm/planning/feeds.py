@@ -1,8 +1,6 @@
 """Settles what each of a model's inputs is fed."""
 
 import math
-from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,12 +12,12 @@ from farm.jobs.spec import ModelSpec
 from farm.models.dtypes import DTYPES, held_as
 from farm.models.info import Input
 from farm.models.npz import Array
-from farm.planning.dimensions import Dimensions, Sizes, has_dynamic_batch, refuse_unknown, swept_sizes
+from farm.planning.dimensions import Dimensions, Sizes, has_dynamic_batch, swept_sizes
+from farm.planning.input_names import by_input
 from farm.planning.input_values import check_array, with_values
 from farm.runtimes.registry import format_of
 
 IMAGE_RANK = 4
-T = TypeVar("T")
 
 
 class Feeder:
@@ -30,7 +28,7 @@ class Feeder:
         dims = swept_sizes(spec.dims)[0] if dims is None else dims
         self._file, self._inputs, self._arrays = spec.inputs.file, model.info.inputs, arrays
         self._format = format_of(model.entry)
-        shapes, self._fills = self._by_input(spec.shapes), self._by_input(spec.inputs.fills)
+        shapes, self._fills = by_input(spec.shapes, self._inputs), by_input(spec.inputs.fills, self._inputs)
         self._array_of = self._match_arrays()
         array_shapes = {name: arrays[array].shape for name, array in self._array_of.items()}
         self._dimensions = Dimensions(model.info, dims, shapes, array_shapes, self._format.shapes_are_hints)
@@ -65,13 +63,6 @@ class Feeder:
             if self._is_left_out(item, batch_size) and item.name not in self._fills
         ]
         return [*self._dimensions.notes(batch_size), *left_out]
-
-    def _by_input(self, given: Mapping[str, T]) -> dict[str, T]:
-        """An input may also go by what its signature calls it."""
-        names = {item.alias: item.name for item in self._inputs if item.alias}
-        names |= {item.name: item.name for item in self._inputs}
-        refuse_unknown("input", given, list(names))
-        return {names[key]: value for key, value in given.items()}
 
     def _match_arrays(self) -> dict[str, str]:
         if not self._file:

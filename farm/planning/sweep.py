@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from farm.errors import CannotRun
+from farm.errors import BadInput, CannotRun
 from farm.jobs.files import JobFiles
 from farm.jobs.run_spec import Backend, RunSpec, StoredModel
 from farm.jobs.spec import BackendSpec, JobSpec, ModelSpec
@@ -35,6 +35,8 @@ def sweep(job: JobSpec, model: StoredModel, name: str, files: JobFiles, notes: l
     inputs_file = model_spec.inputs.file
     arrays = read_arrays(inputs_file, files.require(inputs_file).path) if inputs_file else {}
     feeders = [Feeder(model_spec, model, arrays, dims) for dims in swept_sizes(model_spec.dims)]
+    if job.tune and len(feeders) > 1:
+        raise BadInput("`tune` would take its smallest input for the best setting. Give one size for each of `dims`.")
     tool, tool_arch = store_tool(files.require(swept.tool)) if swept.tool else (None, None)
     fixed = swept.model_dump(include={"runtime", "unit", "delegate", "command", "graph_cache", "options", "env"})
     if swept.harness != "command":

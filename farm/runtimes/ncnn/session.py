@@ -63,7 +63,9 @@ class NcnnSession:
         return {}
 
     def outputs(self, returned: Any) -> dict[str, Any]:
-        return {name: np.array(values) for name, values in zip(self._outputs, returned)}
+        # A detector that finds nothing gives an empty Mat, and reading one crashes the binding.
+        arrays = (np.zeros(0, np.float32) if values.empty() else np.array(values) for values in returned)
+        return dict(zip(self._outputs, arrays))
 
     def end_profile(self) -> list[dict[str, Any]]:
         """ncnn does not say where a layer ran."""

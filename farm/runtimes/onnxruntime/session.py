@@ -34,7 +34,7 @@ NARROW_TYPES = {
     "uint2": 25,
     "int2": 26,
 }
-NARROW_TENSORS = {f"tensor({dtype.replace('_', '')})": dtype for dtype in NARROW_TYPES}
+NARROW_TENSORS = {f"tensor({dtype.replace('_', '').replace('m0fnu', 'm0')})": dtype for dtype in NARROW_TYPES}
 
 
 def inventory() -> dict[str, Any]:

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import functools
 import importlib
 import importlib.util
 import struct
@@ -62,13 +61,20 @@ class _SignatureGraph:
     """The public runner resizes, allocates and copies within its one call, none of which may be timed."""
 
     def __init__(self, interpreter: Any, signature: dict[str, Any]) -> None:
-        self._interpreter, self._wrapper, self._graph = interpreter, interpreter._interpreter, signature["graph"]
+        self._interpreter, self._graph = interpreter, signature["graph"]
         if not hasattr(self._wrapper, "GetSubgraphIndexFromSignature"):
             raise RuntimeError(f"TFLite {VERSION} runs only a model's first graph. Export the signature on its own.")
         self._name = signature["name"]
         tensors = interpreter.get_signature_runner(self._name).get_input_details()
         self.inputs = {name: tensors[alias] for name, alias in signature["inputs"].items()}
-        self.invoke = functools.partial(self._wrapper.Invoke, self._graph)
+
+    @property
+    def _wrapper(self) -> Any:
+        # Never kept: the interpreter refuses to allocate while anything else refers to it.
+        return self._interpreter._interpreter
+
+    def invoke(self) -> None:
+        self._wrapper.Invoke(self._graph)
 
     def resize(self, index: int, shape: list[int]) -> None:
         self._wrapper.ResizeInputTensor(index, np.array(shape, np.int32), False, self._graph)
