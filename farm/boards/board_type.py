@@ -86,6 +86,12 @@ class RouteRule(Route):
     unavailable: Text | None = None
     graph_cache_env: dict[VariableName, Text] = {}
 
+    @property
+    def title(self) -> str:
+        """Two routes to one unit may differ only in their options."""
+        options = ", ".join(f"{name}={value}" for name, value in self.options.items())
+        return f"{self.provider} ({options})" if options else self.provider
+
 
 class Remark(Section):
     when: Condition

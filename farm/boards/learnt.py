@@ -21,6 +21,7 @@ class Trial(BaseModel):
     runtime: str
     unit: Unit
     harness: HarnessName
+    # With the options that the board type gives it.
     provider: str
     outcome: Outcome
     # Why it did not work.
@@ -57,6 +58,9 @@ class Learnt(BaseModel):
     def with_trials(self, newer: list[Trial]) -> "Learnt":
         by_key = {trial.key: trial for trial in [*self.trials, *newer]}
         return self.model_copy(update={"trials": list(by_key.values())[-MAX_TRIALS:]})
+
+    def with_lines(self, newer: Mapping[Unit, list[InterruptLine]]) -> "Learnt":
+        return self.model_copy(update={"lines": {**self.lines, **newer}})
 
     def own_lines(self, unit: Unit, named: Mapping[Unit, str]) -> list[InterruptLine]:
         """Those that tell this unit from the others. `named` are the board type's witnesses."""

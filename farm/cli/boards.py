@@ -154,9 +154,21 @@ def show_board(document: Json, more: dict[str, str] | None = None) -> None:
         **{name: found["version"] or f"unusable: {found['error']}" for name, found in inventory["runtimes"].items()},
         "Tools": "\n".join(tool["path"] for tool in inventory["tools"].values()),
         "NUMA nodes": facts["numa_nodes"] if " " in facts.get("numa_nodes", "") else None,
+        "Routes": "\n".join(map(_trial, inventory["learnt"]["trials"])),
+        "Interrupts": "\n".join(_answers(unit, lines) for unit, lines in inventory["learnt"]["lines"].items()),
         **(more or {}),
     }
     print_table(["", ""], [[(title, "bold"), text] for title, text in rows.items() if text])
+
+
+def _trial(trial: Json) -> str:
+    route = f"{trial['runtime']} ({trial['harness']}) on the {trial['unit'].upper()} through {trial['provider']}"
+    return ": ".join(filter(None, [route, trial["outcome"], trial["cause"]]))
+
+
+def _answers(unit: str, lines: list[Json]) -> str:
+    answers = (f"{' '.join(line['row'].split())}, {line['per_inference']:g} per inference" for line in lines)
+    return f"{unit.upper()}: {'; '.join(answers) or 'no line answered'}"
 
 
 def _activity(document: Json) -> str:

@@ -1,4 +1,4 @@
-"""`farm board doctor`: probes a board, and proves each runtime and unit by a real inference."""
+"""`farm board doctor`: probes a board, proves each runtime and unit by real inferences, and calibrates witnesses."""
 
 import json
 import tempfile
@@ -17,7 +17,19 @@ from farm.common.formatting import figure
 from farm.common.words import RANKED_VERDICTS, Json, Unit
 
 # Only these make sense for a tiny made-up model.
-RELEVANT_FINDINGS = ("cpu-fallback", "wrong-unit", "provider-missing", "no-driver", "emulated", "sdk-mismatch", "crash")
+RELEVANT_FINDINGS = (
+    "cpu-fallback",
+    "wrong-unit",
+    "accelerator-active",
+    "provider-missing",
+    "no-driver",
+    "emulated",
+    "sdk-mismatch",
+    "crash",
+)
+# These are the board's problems even where its runs are verified.
+ROUTE_FINDINGS = ("route-changed", "route-failed")
+WITNESS_FINDINGS = ("witness-contradicted", "witness-shared")
 
 
 def doctor(
@@ -25,34 +37,33 @@ def doctor(
     model: Annotated[
         Path | None, typer.Option(help="Also try this model: for NPUs that run only compiled ones.")
     ] = None,
-    bundle: Annotated[bool, typer.Option("--bundle", help="Write the raw probe, free of secrets, to a file.")] = False,
+    bundle: Annotated[bool, typer.Option("--bundle", help="Write all that the board printed to a file.")] = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default NAME-probe.json.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find what is wrong with a board. It reads its sensors, space and clock, and tries each runtime and unit.
+    """Find what is wrong with a board. It reads its sensors, space and clock, tries each runtime and unit,
+    and learns which interrupts show that a unit is at work.
 
     Example: farm board doctor evk-1 --bundle
     """
+    from farm.cli.doctor_bundle import doctor_bundle
     from farm.runtimes.samples import write_tiny_models
 
     with Client() as client, tempfile.TemporaryDirectory() as scratch:
         probed = client.probe_board(name)
         models = write_tiny_models(Path(scratch)) | ({model.stem: model} if model else {})
-        runs = wait_with_progress(client, client.submit(_trial(probed, models))["id"])["runs"]
+        runs = wait_with_progress(client, client.submit(_job(probed, models))["id"])["runs"]
+        # The job has added what it learnt.
+        probed["inventory"] = client.board(name)["inventory"]
+        details = [client.run(run["id"]) for run in runs] if bundle or output else None
     probe = probed.pop("probe")
     # A unit that the board is not known to have is no news.
     probed["runs"] = [run for run in runs if run["state"] != "skipped" or _lacks_artifacts(run)]
     probed["problems"] += [problem for run in probed["runs"] for problem in _problems(run)]
-    if bundle or output:
+    probed["problems"] += _learnt_problems(probed["runs"])
+    if details is not None:
         target = output or Path(f"{name}-probe.json")
-        tools = {tool: found["usage"] for tool, found in probed["inventory"]["tools"].items()}
-        fixture = {
-            "type": probed["type"],
-            "probe": probe,
-            "runtimes": probed["inventory"]["runtimes"],
-            "tools": tools,
-        }
-        target.write_text(json.dumps(fixture, indent=1), encoding="utf-8")
+        target.write_text(json.dumps(doctor_bundle(probed, probe, details), indent=1) + "\n", encoding="utf-8")
         tell(f"Wrote {target}.")
     report(probed, as_json, _show)
     broken = any(run["state"] == "failed" for run in runs) or all(run["state"] == "skipped" for run in runs)
@@ -63,7 +74,7 @@ def _lacks_artifacts(run: Json) -> bool:
     return any(finding["code"] in ("no-artifacts", "sdk-mismatch") for finding in run["findings"])
 
 
-def _trial(probed: Json, models: dict[str, Path]) -> Json:
+def _job(probed: Json, models: dict[str, Path]) -> Json:
     from farm.runtimes.registry import runtimes
 
     backends = {
@@ -87,7 +98,22 @@ def _problems(run: Json) -> list[Json]:
         remedy = "Run the doctor with --model and a folder from TI's model zoo."
         problem = {"code": "not-proven", "message": "This unit runs only compiled artifacts.", "remedy": remedy}
     first = found[0] if found else problem
-    return [first | {"message": f"{run['backend']['name']}: {first['message']}"}]
+    return [_of_its_backend(run, first)]
+
+
+def _learnt_problems(runs: list[Json]) -> list[Json]:
+    """Each once: a route serves every model of its backend, and a witness every backend of its unit."""
+    problems = [
+        _of_its_backend(run, finding) if finding["code"] in ROUTE_FINDINGS else finding
+        for run in runs
+        for finding in run["findings"]
+        if finding["code"] in ROUTE_FINDINGS + WITNESS_FINDINGS
+    ]
+    return list({problem["message"]: problem for problem in problems}.values())
+
+
+def _of_its_backend(run: Json, finding: Json) -> Json:
+    return finding | {"message": f"{run['backend']['name']}: {finding['message']}"}
 
 
 def _show(probed: Json) -> None:

@@ -136,7 +136,7 @@ def _verified(job: JobSpec, run: PlannedRun, models: dict[str, StoredModel]) -> 
 
 def _batch(job: JobSpec, runs: list[PlannedRun], group: list[Board]) -> PlannedBatch:
     """Of a group's boards, keeps those that can do the most, so that the outcome is the same whichever is free."""
-    fits = [[_fit(job, run, board) for run in runs] for board in group]
+    fits = [[fit_to_board(job, run, board) for run in runs] for board in group]
     best = min(fits, key=lambda fit: sum(run.skipped is not None for run in fit))
     boards = [board for board, fit in zip(group, fits, strict=True) if _outline(fit) == _outline(best)]
     runnable = [run.spec for run in best if not run.skipped]
@@ -171,7 +171,7 @@ def _outline(runs: list[PlannedRun]) -> list[str | None]:
     return [None if run.skipped else run.spec.backend.harness for run in runs]
 
 
-def _fit(job: JobSpec, run: PlannedRun, board: Board) -> PlannedRun:
+def fit_to_board(job: JobSpec, run: PlannedRun, board: Board) -> PlannedRun:
     """Unless the job names a harness, it is ours where the board allows, and the vendor's tool otherwise."""
     if run.skipped:
         return run

@@ -1,4 +1,4 @@
-"""What in a job can make a board run the submitter's code or write where it chooses."""
+"""What in a job can make a board run the submitter's code, write where it chooses, or trust a witness of its making."""
 
 import re
 from collections.abc import Iterable
@@ -29,4 +29,7 @@ def needs_exec(spec: JobSpec, boards: Iterable[Board]) -> list[str]:
                 if not (key in plain and PLAIN_VALUE.fullmatch(value))
             ]
         reasons += [f"backends.{name}.{key}" for key in keys]
+        # These can send a run to another unit, whose interrupts would then vouch for everybody's runs.
+        if spec.measure.calibrate and (backend.provider or backend.env or backend.options):
+            reasons.append(f"measure.calibrate with the provider, env or options of backends.{name}")
     return reasons

@@ -4,11 +4,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from farm.boards.catalogue import Catalogue
+from farm.common.redaction import secrets_in
+from farm.common.words import Json
+from farm.jobs.run_spec import RunSpec
 from farm.results.documents import EarlierJudgement, Repeat, RunDetail
 from farm.results.record import Record
 from farm.store.records import records_of
 from farm.store.runs import get_run, run_document
-from farm.store.tables import EarlierJudgementRow
+from farm.store.tables import EarlierJudgementRow, RunRow
 
 
 def run_detail(session: Session, run_id: int, catalogue: Catalogue) -> RunDetail:
@@ -24,11 +27,20 @@ def run_detail(session: Session, run_id: int, catalogue: Catalogue) -> RunDetail
         passes=[repeat for repeat in repeats if repeat.purpose != "timing"],
         operators=next((repeat.reading.operators for repeat in repeats if repeat.reading.operators), []),
         board_state=next((record.board for record in reversed(records) if record.board), None),
+        spec=_spec_to_replay(row),
         earlier_judgements=[
             EarlierJudgement(**each.judgement, replaced_at=each.replaced_at, replaced_by_rule=each.replaced_by_rule)
             for each in earlier
         ],
     )
+
+
+def _spec_to_replay(row: RunRow) -> Json | None:
+    if not row.spec:
+        return None
+    spec = RunSpec.model_validate(row.spec)
+    shown = spec.measure.calibrate and not secrets_in(spec.backend.env, spec.backend.options)
+    return spec.model_dump(mode="json", exclude_defaults=True) if shown else None
 
 
 def _repeat(record: Record, run_id: int, catalogue: Catalogue) -> Repeat:

@@ -9,6 +9,7 @@ from farm.common.value import Value
 from farm.common.words import (
     HostKeyPolicy,
     JobState,
+    Json,
     Purpose,
     Scope,
     Unit,
@@ -84,6 +85,8 @@ class RunDetail(Run):
     passes: list[Repeat] = []
     operators: list[Operator] = []
     board_state: BoardState | None = None
+    # Of a calibrating job without secrets: what was run, in the farm's stored form, so that it can be replayed.
+    spec: Json | None = None
     # Those that `farm rejudge` replaced, oldest first.
     earlier_judgements: list[EarlierJudgement] = []
 

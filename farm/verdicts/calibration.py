@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from farm.boards.board import Board
 from farm.boards.conditions import seconds_of
-from farm.boards.learnt import InterruptLine, Learnt
+from farm.boards.learnt import InterruptLine
 from farm.boards.series import interrupts_raised
 from farm.common.words import Purpose, Unit
 from farm.jobs.run_spec import RunSpec
@@ -73,8 +73,8 @@ def calibration_spec(spec: RunSpec, purpose: Purpose) -> RunSpec:
     return spec.model_copy(update={"measure": spec.measure.model_copy(update=by_count)})
 
 
-def calibrate(runs: Sequence[RecordedRun], board: Board) -> Learnt:
-    """A unit that none of the runs reached keeps what was learnt of it before."""
+def calibrate(runs: Sequence[RecordedRun], board: Board) -> dict[Unit, list[InterruptLine]]:
+    """For each accelerator that a run reached, provided that another run stayed on the CPU."""
     counted = [passes for run in runs if (passes := _passes_of(run, board))]
     on_cpu = [passes for passes in counted if passes.unit == "cpu"]
     found: dict[Unit, dict[str, float]] = {}
@@ -86,8 +86,7 @@ def calibrate(runs: Sequence[RecordedRun], board: Board) -> Learnt:
         for row in passes.long.raised:
             if _may_be_a_unit(row, board) and (answer := _answer(row, passes, controls)):
                 rows[row] = min(answer, rows.get(row, answer))
-    learnt = board.inventory.learnt
-    return learnt.model_copy(update={"lines": learnt.lines | {unit: _lines(rows) for unit, rows in found.items()}})
+    return {unit: _lines(rows) for unit, rows in found.items()}
 
 
 def _answer(row: str, passes: _Passes, controls: list[_Passes]) -> float | None:
@@ -98,8 +97,12 @@ def _answer(row: str, passes: _Passes, controls: list[_Passes]) -> float | None:
     return passes.per_inference(row, max(passes.idle.rate(row), *busy))
 
 
+def _is_named(row: str, board: Board) -> bool:
+    return any(re.search(pattern, row) for pattern in board.type.witnesses.values())
+
+
 def _may_be_a_unit(row: str, board: Board) -> bool:
-    if any(re.search(pattern, row) for pattern in board.type.witnesses.values()):
+    if _is_named(row, board):
         return True
     # Rows without a number are the CPU's own.
     number, _, name = row.partition(":")
@@ -117,9 +120,12 @@ def _passes_of(run: RecordedRun, board: Board) -> _Passes | None:
     if not (idle and short and long) or long.inferences <= short.inferences:
         return None
     backend = run.spec.backend
-    if backend.unit != "cpu" and _ran_elsewhere(run, records["long-calibration"], board):
-        return None
-    return _Passes(backend.runtime, backend.unit, idle, short, long)
+    passes = _Passes(backend.runtime, backend.unit, idle, short, long)
+    if backend.unit == "cpu":
+        # Some builds hand every model to an accelerator. Such a run is no control.
+        named = [row for row in long.raised if _is_named(row, board)]
+        return None if any(passes.per_inference(row, idle.rate(row)) for row in named) else passes
+    return None if _ran_elsewhere(run, records["long-calibration"], board) else passes
 
 
 def _count(record: Record | None, run_id: int) -> _Count | None:

@@ -7,6 +7,7 @@ from farm.verdicts.evidence import Evidence
 from farm.verdicts.witness import Testimony
 
 NAME_A_WITNESS = "name the unit's interrupt under `witnesses` in the board's type (docs/extending.md)"
+LEARN_A_WITNESS = "let `farm board doctor` find the unit's interrupt"
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,11 @@ def no_witness(evidence: Evidence, testimony: Testimony) -> Gap:
         message = f"The {asked}'s interrupts could not be counted, or did not rise with the inferences in every repeat."
         remedy = "Log in as root, and check with `farm board doctor` that /proc/interrupts has the unit's row."
     elif subject.sole_unit(subject.provider) == subject.unit:
-        message = f"The board's type names no interrupt of the {asked}, and the CPU was not seen to be idle."
-        remedy = f"Time more inferences, so that loading weighs less in the CPU time, or {NAME_A_WITNESS}."
+        message = f"No interrupt of the {asked} is known, and the CPU was not seen to be idle."
+        remedy = f"Time more inferences, so that loading weighs less in the CPU time, or {LEARN_A_WITNESS}."
     else:
-        message = f"The board's type names no interrupt of the {asked}, and the provider may use other units."
-        remedy = f"To get a witness, {NAME_A_WITNESS}."
+        message = f"No interrupt of the {asked} is known, and the provider may use other units."
+        remedy = f"To get a witness, {LEARN_A_WITNESS}, or {NAME_A_WITNESS}."
     return Gap("no-witness", message, remedy)
 
 

@@ -22,7 +22,7 @@ def route_findings(spec: RunSpec, route: Route, board: Board) -> list[Finding]:
         remedy = f"Mend the board's runtime or driver, as {doctor} advises. Each job tries the routes again."
         return [Finding(code="route-failed", message=message, remedy=remedy)]
     if causes := _causes(candidates[: candidates.index(taken)]):
-        message = f"It goes through {route.provider}, and not the preferred {candidates[0].rule.provider}. {causes}"
+        message = f"It goes through {taken.rule.title}, and not the preferred {candidates[0].rule.title}. {causes}"
         remedy = f"Name a `provider` to insist on one. After mending the board, run {doctor} to try them again."
         return [Finding(code="route-changed", message=message, remedy=remedy)]
     return []
@@ -33,7 +33,7 @@ def untried_note(spec: RunSpec, board: Board) -> str | None:
     candidates = _candidates(spec, board)
     if len(candidates) < 2 or candidates[0].key is None or any(each.trial for each in candidates):
         return None
-    first, *others = (each.rule.provider for each in candidates)
+    first, *others = (each.rule.title for each in candidates)
     return (
         f"Backend {spec.backend.name!r}: {first} has not been tried on {board.name} with this BSP. "
         f"If a tiny model fails through it, the run takes {' or else '.join(others)}."

@@ -66,6 +66,10 @@ def _count_interrupts(evidence: Evidence, unit: Unit, testimony: Testimony) -> N
     testimony.lines.append(
         f"The {unit.upper()} raised {raised:,} interrupts for {inferences:,} timed inferences{idle}."
     )
+    if unit not in evidence.subject.board_type.witnesses:
+        lines = evidence.subject.learnt.own_lines(unit, evidence.subject.board_type.witnesses)
+        names = " and ".join(repr(line.name) for line in lines)
+        testimony.lines.append(f"Calibration on this board and BSP gave {names} to the {unit.upper()}.")
 
 
 def _stands_out(evidence: Evidence, unit: Unit, during: Conditions, inferences: int) -> bool:

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from farm.boards.board import Board
-from farm.boards.learnt import Learnt
+from farm.boards.learnt import InterruptLine, Learnt
+from farm.common.words import Unit
 from farm.store import progress
 from farm.store.records import recorded_run
 from farm.store.tables import RunRow
@@ -29,7 +30,20 @@ def calibrate_witnesses(claimed: ClaimedBoard, runs: list[ActiveRun], board: Boa
                 progress.add_pass(held, record_of(run, step, executed, reading))
     with claimed.controller.database.read() as session:
         recorded = [recorded_run(session, session.get_one(RunRow, run.id)) for run in runs]
-    return calibrate(recorded, board)
+    found = calibrate(recorded, board)
+    for unit in sorted({run.spec.backend.unit for run in runs} - {"cpu"}):
+        claimed.log(_outcome(unit, found.get(unit)))
+    return board.inventory.learnt.with_lines(found)
+
+
+def _outcome(unit: Unit, lines: list[InterruptLine] | None) -> str:
+    if lines is None:
+        return (
+            f"The {unit.upper()} was not calibrated. "
+            "That takes a run that reaches it, a run that stays on the CPU, and a readable /proc/interrupts."
+        )
+    answers = "; ".join(f"{line.name!r}, {line.per_inference:g} per inference" for line in lines)
+    return f"Calibrated the {unit.upper()}: {answers or 'no interrupt line answered'}."
 
 
 def _steps(claimed: ClaimedBoard, run: ActiveRun, board: Board) -> list[Step]:

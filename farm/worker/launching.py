@@ -56,16 +56,19 @@ def record_of(run: ActiveRun, step: Step, executed: Executed, reading: Reading) 
         stdout=output.stdout,
         stderr=output.stderr,
         outputs=output.files.get(OUTPUTS_FILE),
-        files=_files_to_replay(step, output) if run.spec.measure.calibrate else None,
+        files=_files_to_replay(step, output),
     )
     return Record([participant], executed.series, BoardState.of(step.setup.board))
 
 
-def _files_to_replay(step: Step, output: RepeatOutput) -> dict[str, str]:
+def _files_to_replay(step: Step, output: RepeatOutput) -> dict[str, str] | None:
+    # The other passes leave tensors, which may be made of the user's data.
+    if not step.setup.spec.measure.calibrate or step.setup.purpose not in ("timing", "profile"):
+        return None
     secrets = secrets_in(step.setup.route.env, step.setup.route.options)
     small = {name: content for name, content in output.files.items() if len(content) <= KEPT_LOG_BYTES}
-    # Tensors are not text, and may be made of the user's data.
-    texts = {name: content for name, content in small.items() if content.isascii() and b"\0" not in content}
+    # PostgreSQL stores no NUL, and no text has one.
+    texts = {name: content for name, content in small.items() if b"\0" not in content}
     return {name: without(secrets, text) for name, text in as_text(texts).items()}
 
 

@@ -68,7 +68,7 @@ class _Trials:
 
     def _try(self, candidate: Candidate, thorough: bool) -> Trial:
         assert candidate.key
-        backend, provider = self._spec.backend, candidate.rule.provider
+        backend, provider = self._spec.backend, candidate.rule.title
         outcome, cause = self._outcome(route_by(candidate.rule, backend), thorough)
         cause = cause and cause[:MAX_CAUSE_LENGTH]
         result = f"It did not work: {cause}" if cause else "It works."

@@ -59,8 +59,8 @@ class ActiveRun:
 def activate(run_id: int, spec: RunSpec, board: Board, claimed: ClaimedBoard, begun_by: Route | None) -> ActiveRun:
     """Raises `CannotRun`: the board may have changed since the job was planned."""
     found = find_route(spec, board)
-    # Repeats through two providers are never pooled, whatever was learnt while the run waited.
-    route = begun_by if begun_by and begun_by.provider != found.provider else found
+    # Repeats through two routes are never pooled, whatever was learnt while the run waited.
+    route = begun_by or found
     run = ActiveRun(run_id, route, make_step(str(run_id), "timing", spec, route, board, claimed))
     purposes = [each for each in harness_for(spec.backend).passes if each != "profile" or spec.measure.profile]
     run.passes = [make_step(f"{run_id}-{purpose}", purpose, spec, route, board, claimed) for purpose in purposes]
@@ -99,7 +99,7 @@ def _files_for_the_agent(spec: RunSpec, route: Route, board: Board, timed: bool)
         "cooling": f"{measure.cool_below * 1000:.0f} {math.ceil(measure.cool_timeout)}\n"
         if measure.cool_below and timed
         else "",
-        "watch-interrupts": "\n" * bool(board.witnesses or measure.calibrate),
-        "watch-kernel": "\n" * (spec.backend.unit != "cpu"),
+        "watch-interrupts": "\n" if board.witnesses or measure.calibrate else "",
+        "watch-kernel": "" if spec.backend.unit == "cpu" else "\n",
     }
     return {name: text.encode() for name, text in files.items() if text}
