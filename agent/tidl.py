@@ -55,7 +55,9 @@ def compile_artifacts(spec: Spec) -> dict[str, Any]:
         spec["model"] = "shaped.onnx"
     session = runtime.open_session(spec)
     if not {spec["provider"], REGISTERED_NAME} & set(session.describe()["providers"]):
-        raise RuntimeError(f"this Python's runtime has no {spec['provider']}. Install TI's wheel of it")
+        raise RuntimeError(
+            f"this Python's runtime did not start {spec['provider']}. Install TI's wheel from the release of the tools"
+        )
     enter_phase("steady")
     for frame in range(frames):
         session.prepare(samples[frame % len(samples)])()

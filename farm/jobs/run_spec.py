@@ -45,6 +45,8 @@ class StoredModel(BaseModel):
     graph: Bundle
     entry: str
     inputs: Bundle | None = None
+    # By SDK version: the options that a run of its artifacts needs.
+    artifact_options: dict[str, dict[str, str]] = {}
     # By SDK version. A bundle without files is still to be compiled.
     artifacts: dict[str, Bundle] = {}
 

@@ -23,6 +23,12 @@ def read_onnx(path: Path) -> ModelInfo:
         raise Damaged("it is not in ONNX's encoding") from None
 
 
+def count_nodes(path: Path) -> int:
+    """Of a file that `read_onnx` has taken. A runtime loads a constant as a weight, and not as a node."""
+    graph = onnx.ModelProto.FromString(without_weights(path)).graph
+    return sum(node.op_type != "Constant" for node in graph.node)
+
+
 def describe_onnx(model: onnx.ModelProto) -> ModelInfo:
     graph = model.graph
     # The operator sets come last in the file, so a cut between two fields loses them.

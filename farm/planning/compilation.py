@@ -11,10 +11,12 @@ from farm.jobs.files import JobFiles
 from farm.jobs.run_spec import Feed, StoredModel
 from farm.jobs.spec import Compile, Inputs, ModelSpec
 from farm.models.arrays import read_arrays
+from farm.models.known_formats import ONNX
 from farm.planning.dimensions import swept_sizes
 from farm.planning.feeds import Feeder
 from farm.planning.model_files import inputs_bundle
 from farm.runtimes.registry import default_runtime
+from farm.runtimes.tidl.optimisation import level_in
 from farm.runtimes.tidl.sdk import sdk_key, sdk_of_tools
 
 # A further field would rename all that was ever compiled.
@@ -27,6 +29,8 @@ class Compilation(BaseModel):
     model: StoredModel
     feeds: list[Feed]
     options: dict[str, str]
+    # Those that a run of the artifacts needs too.
+    run_options: dict[str, str] = {}
     tools: str
     sdk: str
     soc: str
@@ -59,11 +63,13 @@ def plan_compilation(
     dims, *further = swept_sizes(spec.dims)
     if further:
         raise BadInput("TIDL compiles for one shape. List a model for each size, in place of a list in `dims`.")
+    run_options = level_in(asked.options, "compile.options") if model.info.format == ONNX.name else {}
     return Compilation(
         host=host.name,
         model=model.model_copy(update={"inputs": inputs_bundle(calibration), "artifacts": {}}),
         feeds=Feeder(calibrated, model, read_arrays(asked.calibration, calibration.path), one_frame | dims).feeds(None),
-        options=asked.options,
+        options=asked.options | run_options,
+        run_options=run_options,
         tools=tools,
         sdk=sdk_key(asked.sdk) if asked.sdk else sdk_of_tools(tools),
         soc=asked.soc,

@@ -5,17 +5,17 @@ import posixpath
 import struct
 from pathlib import Path
 
-import yaml
-
-from farm.common.limits import JOB_FILE_BYTES
 from farm.errors import BadInput
 from farm.jobs.files import DiskFiles, JobFiles, Upload
 from farm.jobs.run_spec import INPUTS_FILE, TOOL_FILE, StoredModel
 from farm.jobs.spec import ANY_SDK, Inputs, JobSpec, ModelSpec
-from farm.models.bundle import Blob, Bundle, bundle_of, inside_path
+from farm.models.bundle import Blob, Bundle, bundle_of
 from farm.models.info import ModelInfo
+from farm.models.known_formats import ONNX
 from farm.runtimes.registry import find_format, format_of
+from farm.runtimes.tidl.optimisation import METADATA_FILE, level_by_node_count, level_in
 from farm.runtimes.tidl.sdk import sdk_key
+from farm.runtimes.tidl.zoo import ZooPackage, read_package
 
 ELF_MACHINES = {3: "x86", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
 
@@ -34,12 +34,12 @@ def gather_files(spec: JobSpec, folder: Path) -> dict[str, Upload]:
 
 
 def store_model(name: str, spec: ModelSpec, files: JobFiles) -> StoredModel:
-    file, folders = spec.file, dict(spec.artifacts)
-    if not find_format(file) and (package := files.find(f"{file}/param.yaml")):
-        file, own_artifacts = _zoo_package(spec.file, package)
-        for named in (file, own_artifacts):
+    file, folders, package = spec.file, dict(spec.artifacts), None
+    if not find_format(file) and (description := files.find(f"{file}/param.yaml")):
+        package = read_package(spec.file, description.path)
+        for named in (package.model, package.artifacts):
             files.check_beside(named, f"{spec.file}/param.yaml")
-        folders = folders or {ANY_SDK: own_artifacts}
+        file, folders = package.model, folders or {ANY_SDK: package.artifacts}
     upload = files.require(file)
     info = _read_once(file, upload.path, upload.blob.sha256, spec.signature)
     entry = format_of(file).entry
@@ -53,6 +53,9 @@ def store_model(name: str, spec: ModelSpec, files: JobFiles) -> StoredModel:
         entry=entry,
         inputs=inputs_bundle(files.require(spec.inputs.file)) if spec.inputs.file else None,
         artifacts=artifacts,
+        artifact_options={
+            sdk_key(sdk): _artifact_options(upload, info, folder, files, package) for sdk, folder in folders.items()
+        },
     )
 
 
@@ -102,19 +105,13 @@ def _weights(file: str, info: ModelInfo, files: JobFiles) -> dict[str, Blob]:
     return found
 
 
-def _zoo_package(folder: str, description: Upload) -> tuple[str, str]:
-    """The model and the artifacts of a folder from TI's model zoo."""
-    source = posixpath.join(folder, "param.yaml")
-    with description.path.open("rb") as file:
-        content = file.read(4 * JOB_FILE_BYTES)
-    try:
-        # BaseLoader builds only text, lists and mappings, whatever tags TI's scripts wrote.
-        session = yaml.load(content, yaml.BaseLoader)["session"]
-        listed = session["model_path"]
-        paths = [listed if isinstance(listed, str) else listed[0], session.get("artifacts_folder") or "artifacts"]
-        model, artifacts = (posixpath.join(folder, inside_path(path, f"{source} names")) for path in paths)
-    except (yaml.YAMLError, LookupError, TypeError, AttributeError, RecursionError):
-        raise BadInput(
-            f"{source} gives no session.model_path. Give the model's file and `artifacts` instead."
-        ) from None
-    return model, artifacts
+def _artifact_options(
+    model: Upload, info: ModelInfo, folder: str, files: JobFiles, package: ZooPackage | None
+) -> dict[str, str]:
+    if info.format != ONNX.name:
+        return {}
+    if package and folder == package.artifacts and package.options is not None:
+        return level_in(package.options, "param.yaml: runtime_options")
+    if METADATA_FILE not in files.folder(folder):
+        return {}
+    return level_by_node_count(model.path, files.require(f"{folder}/{METADATA_FILE}").path)

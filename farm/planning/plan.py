@@ -123,6 +123,7 @@ def _compilations(
         if spec.compile:
             with _about(models[name]):
                 compilation = plan_compilation(models[name], spec, spec.compile, files, boards)
+            models[name].artifact_options[compilation.sdk] = compilation.run_options
             models[name].artifacts[compilation.sdk] = Bundle(files={})
             yield compilation
 

@@ -54,13 +54,25 @@ def find_route(spec: RunSpec, board: Board) -> Route:
     harness.check_installed(spec, board)
     harness.check_feeds(spec.feeds)
     check_cores(backend, board)
+    _check_unit(spec)
     rule = choose(candidates_for(spec, board)).rule
     if backend.graph_cache and not rule.graph_cache_env:
         raise CannotRun(f"{board.name} has no graph cache for {rule.provider}.", "Remove `graph_cache`.")
     route = route_by(rule, backend)
-    artifacts_for(spec, route, board)
+    if sdk := _artifacts_key(spec, route, board):
+        route.options = spec.model.artifact_options.get(sdk, {}) | route.options
     harness.launch(set_up(spec, route, board, NOWHERE))
     return route
+
+
+def _check_unit(spec: RunSpec) -> None:
+    """Most runtimes would fail. NXP's TFLite up to 2.10 would use the Ethos-U unasked, and pass for the CPU."""
+    backend, npu = spec.backend, spec.model.info.compiled_for
+    if npu and backend.unit == "cpu" and backend.harness != "command" and not (backend.provider or backend.delegate):
+        raise CannotRun(
+            f"The model {spec.model.name!r} was compiled for {npu}, and no longer runs on a CPU.",
+            "Choose that `unit`, or give the model from before it was compiled.",
+        )
 
 
 def candidates_for(spec: RunSpec, board: Board) -> list[Candidate]:
@@ -118,11 +130,16 @@ def _names_artifacts(route: Route) -> bool:
 
 
 def artifacts_for(spec: RunSpec, route: Route, board: Board) -> Bundle | None:
+    key = _artifacts_key(spec, route, board)
+    return spec.model.artifacts[key] if key else None
+
+
+def _artifacts_key(spec: RunSpec, route: Route, board: Board) -> str | None:
     if not _names_artifacts(route):
         return None
     offered, sdk = spec.model.artifacts, board.facts.get("sdk")
     if key := matching_sdk(offered, sdk):
-        return offered[key]
+        return key
     remedy = f'Add `artifacts: {{"{sdk or "*"}": FOLDER}}` or `compile` to the model.'
     if not offered:
         cause = f"The backend runs compiled artifacts, and the model {spec.model.name!r} has none."

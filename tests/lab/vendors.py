@@ -1,4 +1,10 @@
-"""Vendors' boards. The servers and shells are real; the identity files and the vendors' tools are stand-ins."""
+"""Vendors' boards. The servers and shells are real; the identity files and the vendors' tools are stand-ins.
+
+- i.MX: os-release and the tools' folders from meta-imx's recipes; galcore's version file from gc_hal_kernel_device.c in
+  Freescale/kernel-module-imx-gpu-viv, 6.4.3 to 6.4.11; Android's properties from imx8m/evk_8mp of NXP's device tree.
+- TDA4VM: init_script.sh of edgeai-gst-apps, and k3-j721e-sk.dts of Linux 6.12.
+- Ampere: smccc/soc_id.c and xgene-hwmon.c of Linux 6.12, with the values of public reports.
+"""
 
 import json
 import sys
@@ -13,10 +19,13 @@ from tests.lab.imx_releases import IMX_RELEASES, NNAPI
 STANDINS = Path(__file__).with_name("standins")
 VIVANTE = {
     "/dev/galcore": "",
+    "/sys/kernel/debug/gc/version": "6.4.11.p2.745085 built at Linux-6.5.0\nPlatform path: imx_platform.c\n",
     "/proc/interrupts": "           CPU0       CPU1\n"
     " 54:        900          3     GICv3  35 Level     galcore:0\n"
     " 55:         17          0     GICv3  45 Level     galcore:3d-1\n",
 }
+# By the wheels' names in edgeai-tidl-tools' setup.sh.
+TI_ONNX_RUNTIMES = {"8.6": "1.7.0", "9.2": "1.14.0", "10.1": "1.15.0"}
 SENSORS = {
     "/sys/class/thermal/thermal_zone0/type": "cpu-thermal\n",
     "/sys/class/thermal/thermal_zone0/temp": "48000\n",
@@ -36,7 +45,7 @@ def python_mounts():
 
 
 def tool(name):
-    # The comment is for the farm, which looks for "param=" in benchncnn.
+    # The real benchncnn's usage has "param=", which is how the farm tells a build that takes models.
     run = f'PYTHONPATH=/standins exec {sys.executable} -BS /standins/tools/{name}.py "$@"'
     return f"#!/bin/sh\n# param=\n{run}\n"
 
@@ -120,7 +129,7 @@ def imx_android(root):
 def tda4vm(root, sdk):
     tag = "{:0>2}_{:0>2}_00".format(*sdk.split("."))
     files = {
-        **identity("6.1.80-ti", sdk=sdk, providers=["TIDLExecutionProvider"]),
+        **identity("6.1.80-ti", sdk=sdk, providers=["TIDLExecutionProvider"], onnxruntime=TI_ONNX_RUNTIMES[sdk]),
         "/etc/os-release": "ID=arago\nVERSION_ID=2023.10\n",
         "/proc/device-tree/model": "Texas Instruments J721E SK\0",
         "/proc/device-tree/compatible": "ti,j721e-sk\0ti,j721e\0",

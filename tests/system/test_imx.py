@@ -9,6 +9,7 @@ import pytest
 
 from farm.cli.exit_codes import exit_code
 from tests.lab import models, vendors
+from tests.lab.bsp_runtimes import compiled_by_vela
 from tests.lab.busybox import write_files
 from tests.lab.farms import codes, job_for
 from tests.lab.needs import CHECKOUT
@@ -57,8 +58,6 @@ def on(unit, model, runtime="tflite", measure=None, **backend):
     ("release", "tflite_flag", "provider"),
     [
         ("5.10.52-2.1.0", "--use_vxdelegate=true", "vsi_npu"),
-        ("5.10.72-2.2.0", VX, "vsi_npu"),
-        ("6.1.22-2.0.0", VX, "nnapi"),
         ("6.6.3-1.0.0", VX, None),
         ("6.18.20-2.0.0", VX, "vsinpu"),
     ],
@@ -174,6 +173,44 @@ def test_the_imx93_and_the_imx95(farm, enrol, int8, tmp_path):
         run, _ = farm.run(on("npu", int8) | {"boards": "95"})["runs"]
         farm.client.remove_board("95")
     assert (run["verdict"], codes(run)) == ("fallback", {"cpu-fallback", "not-compiled"})
+
+
+def test_a_model_from_vela_runs_on_the_ethos_u_and_never_passes_for_the_cpus(farm, enrol, int8):
+    """This release's TFLite would run it on the NPU without being given a delegate."""
+    enrol(vendors.imx, "6.1.22-2.0.0", "imx93")
+    job = on("npu", compiled_by_vela(int8))
+    job["backends"]["plain"] = {"runtime": "tflite"}
+    npu, cpu = farm.run(job)["runs"]
+    assert npu["model"]["precision"] == "int8"
+    assert npu["placement"]["offload"] == "full"
+    assert cpu["state"] == "skipped"
+    assert "was compiled for ethosu" in cpu["reason"]
+
+
+def test_the_imx95_converts_a_model_itself_from_6_6_36(farm, enrol, int8):
+    enrol(vendors.imx, "6.6.36-2.1.0", "imx95")
+    (run,) = farm.run(on("npu", int8, measure={"control": False}))["runs"]
+    assert run["placement"]["offload"] == "full"
+    assert "not-compiled" not in codes(run)
+
+
+def test_the_imx95_has_an_onnx_route_from_1_22(farm, enrol, conv):
+    enrol(vendors.imx, "6.12.34-2.1.0", "imx95", with_python=True)
+    job = on("npu", conv, "onnxruntime", {"control": False, "repeats": 1})
+    job["backends"]["tool"] = job["backends"]["cpu"] | {"harness": "native"}
+    runs = farm.run(job)["runs"]
+    assert [run["backend"]["provider"] for run in runs] == ["NeutronExecutionProvider"] * 2
+    # It has no kernel for a convolution.
+    assert [run["verdict"] for run in runs] == ["fallback"] * 2
+
+
+def test_another_galcore_is_another_bsp(farm, enrol, int8):
+    board = enrol(vendors.imx, "6.6.3-1.0.0")
+    job = on("cpu", int8, measure={"repeats": 1, "profile": False})
+    (before,) = farm.run(job)["runs"]
+    write_files(board.root, {"/sys/kernel/debug/gc/version": "6.4.11.p3.1049711 built at Linux-6.5.0\n"})
+    (after,) = farm.run(job)["runs"]
+    assert after["bsp"]["fingerprint"] != before["bsp"]["fingerprint"]
 
 
 def test_android_sets_the_unit_before_every_repeat_and_restores_it(farm, enrol, int8, pushed):

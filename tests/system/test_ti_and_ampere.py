@@ -51,8 +51,11 @@ def test_boards_are_recognised_and_labelled(farm, lab):
 
 
 def test_tidl_gives_its_phases_and_never_a_part_for_the_whole(farm, lab, conv, tmp_path):
-    folders = {"09_02_00": artifacts(tmp_path / "a", "9.2", 2), "8.6": artifacts(tmp_path / "b", "8.6", 2)}
-    new, old = farm.run(on_npu(["tda4vm", "tda4vm-old"], {"file": conv, "artifacts": folders}))["runs"]
+    folders = {"10_01_00": artifacts(tmp_path / "a", "10.1", 2), "9.2": artifacts(tmp_path / "b", "9.2", 2)}
+    with vendors.tda4vm(tmp_path / "newest", "10.1") as board:
+        farm.enrol("tda4vm-10", board)
+        old, new = farm.run(on_npu(["tda4vm", "tda4vm-10"], {"file": conv, "artifacts": folders}))["runs"]
+        farm.client.remove_board("tda4vm-10")
     assert {name: phase["mean"] for name, phase in new["phases_ms"].items()} == {"total": 20, "graph": 16, "copy": 3}
     assert (new["verdict"], new["ddr_mb"], new["placement"]["nodes_total"]) == ("verified", 30, 119)
     assert (old["verdict"], list(old["phases_ms"])) == ("verified", ["total"])
@@ -121,6 +124,40 @@ def test_a_model_zoo_folder_is_a_model(farm, lab, tmp_path):
     (package / "artifacts/leak").symlink_to("/etc/passwd")
     with pytest.raises(BadInput, match="link that leaves the bundle"):
         farm.client.plan(on_npu("tda4vm", package, "tflite"))
+
+
+def optimisation_level(board):
+    return (board.root / "tmp/optimisation-level").read_text()
+
+
+@pytest.mark.parametrize(
+    ("runtime_options", "nodes_seen", "level"),
+    [
+        ("runtime_options: {onnxruntime:graph_optimization_level: 0}", 3, "ORT_DISABLE_ALL"),
+        ("runtime_options: {onnxruntime:graph_optimization_level: null}", 3, "ORT_ENABLE_ALL"),
+        ("", 3, "ORT_DISABLE_ALL"),
+        ("", 2, "ORT_ENABLE_ALL"),
+    ],
+    ids=["named", "left to the runtime", "as many nodes as the file", "fewer nodes"],
+)
+def test_a_zoo_model_is_optimised_as_when_it_was_compiled(farm, lab, tmp_path, runtime_options, nodes_seen, level):
+    package = tmp_path / "ONR-CL-6710-deit"
+    models.conv_onnx(package / "model/net.onnx")
+    artifacts(package / "artifacts", "9.2")
+    description = f"session:\n  model_path: model/net.onnx\n  {runtime_options}\n"
+    write_files(package, {"param.yaml": description, "artifacts/onnxrtMetaData.txt": f"numGraphNodes={nodes_seen}\n"})
+    (run,) = farm.run(on_npu("tda4vm", package, profile=False))["runs"]
+    assert run["state"] == "done"
+    assert optimisation_level(lab["tda4vm"]) == level
+
+
+def test_the_level_that_a_job_compiles_with_is_the_one_that_it_runs_with(farm, lab, conv, tmp_path):
+    np.savez(tmp_path / "images.npz", x=np.ones((2, 8, 32, 32), np.float32))
+    options = {"onnxruntime:graph_optimization_level": 1}
+    model = {"file": conv, "compile": {"on": "tidl-pc", "calibration": tmp_path / "images.npz", "options": options}}
+    farm.run(on_npu("tda4vm", model, profile=False))
+    assert optimisation_level(lab["tidl-pc"]) == "ORT_ENABLE_BASIC"
+    assert optimisation_level(lab["tda4vm"]) == "ORT_ENABLE_BASIC"
 
 
 def test_compiling_is_cached_by_model_options_and_tools(farm, lab, conv, tmp_path):

@@ -13,6 +13,9 @@ facts:
 routes:
   - {runtime: tflite, unit: npu, when: {ethosu_delegate: .}, provider: ethosu, delegate: /usr/lib/libethosu_delegate.so}
   - {runtime: tflite, unit: npu, unavailable: "It lacks /usr/lib/libethosu_delegate.so, which NXP ships from 6.1.1."}
+  - runtime: onnxruntime
+    unit: npu
+    unavailable: "NXP's ONNX Runtime has no provider for the Ethos-U. Convert the model to int8 TFLite, and use `runtime: tflite`."
 
 problems:
   - when: {unit: npu, precision: ^(fp|bf)}

@@ -30,7 +30,8 @@ problems:
     code: few-operators
     message: The Neutron provider takes quantised matrix products, and has no kernel for convolutions.
     remedy: "For a convolutional network, use `runtime: tflite` and NXP's Neutron converter."
-  - when: {provider: ^neutron$, compiled_for: ^$}
+  # The delegate of 6.6.36 and 6.6.52 converts a model by itself.
+  - when: {provider: ^neutron$, compiled_for: ^$, tflite: '^(?!2\.16\.)'}
     code: not-compiled
     message: The model has not been through the Neutron converter, so the delegate will probably take no node.
     remedy: Convert it with the neutron-converter that matches this BSP.

@@ -13,6 +13,7 @@ from farm.runtimes.onnxruntime.perf_test_log import PERF_TEST, delegation_of, pa
 from farm.runtimes.onnxruntime.perf_test_usage import USAGE_COMMAND, Usage
 from farm.runtimes.onnxruntime.profile import PROFILE_FILES, add_profile
 from farm.runtimes.onnxruntime.providers import CPU, short_name
+from farm.runtimes.options import OFF_WORDS
 
 SAMPLES_FILE = "samples.csv"
 PROFILED_RUNS = 5
@@ -59,16 +60,17 @@ class PerfTest(NativeHarness):
         return Usage(self.offers(setup.spec, setup.board) or "")
 
     def _needs_input_files(self, setup: Setup) -> bool:
-        """Before it had -S, its -I left memory as it found it. That can be no valid index, mask or size."""
+        """Before it had -S, -I left memory as it found it, which may be no valid index. And -f refuses a size of 0."""
         usage = self._usage(setup)
         any_value_serves = all(feed.dtype.startswith(("float", "int8", "uint8")) for feed in setup.spec.feeds)
-        return usage.lacks("-I") or (usage.lacks("-S") and not any_value_serves)
+        is_empty = any(0 in feed.shape for feed in setup.spec.feeds)
+        return is_empty or usage.lacks("-I") or (usage.lacks("-S") and not any_value_serves)
 
     def _input_flags(self, setup: Setup) -> list[list[str]]:
         usage, from_files = self._usage(setup), self._needs_input_files(setup)
         # Files carry their shapes, so there -f only lets the runtime optimise for them.
         sizes = {} if from_files and usage.lacks("-f") else self._dimensions(setup)
-        fixed = [["-f", f"{name}:{size}"] for name, size in sizes.items()]
+        fixed = [["-f", f"{name}:{size}"] for name, size in sizes.items() if size]
         if not from_files:
             return [["-I"], ["-S", SEED], *fixed] if usage.has("-S") else [["-I"], *fixed]
         if odd := next((feed for feed in setup.spec.feeds if feed.dtype not in TYPES), None):
@@ -92,13 +94,23 @@ class PerfTest(NativeHarness):
         level = options.pop(LEVEL, None)
         if any(re.search(r"[|\s]", key + value) for key, value in options.items()):
             raise self.refusal("pass an option that holds '|' or a space")
-        flags = [["-o", LEVELS.get(level, level)]] if level else []
-        for flag, for_session in (("-C", True), ("-i", False)):
-            if pairs := [
-                f"{key}|{value}" for key, value in options.items() if key.startswith(SESSION_AREAS) == for_session
-            ]:
-                flags.append([flag, " ".join(pairs)])
-        return flags
+        for_session = {key: value for key, value in options.items() if key.startswith(SESSION_AREAS)}
+        for_provider = {key: value for key, value in options.items() if key not in for_session}
+        words = {
+            "-o": [LEVELS.get(level, level)] if level else [],
+            "-C": [f"{key}|{value}" for key, value in for_session.items()],
+            "-i": self._provider_options(setup, for_provider),
+        }
+        return [[flag, " ".join(each)] for flag, each in words.items() if each]
+
+    def _provider_options(self, setup: Setup, options: dict[str, str]) -> list[str]:
+        provider, usage = short_name(setup.route.provider), self._usage(setup)
+        if dropped := next((key for key in options if usage.drops_option(provider, key)), None):
+            raise self.refusal(f"pass {dropped} to {provider}")
+        # NNAPI's are flags: one is on by being named.
+        if provider == "nnapi":
+            return [key for key, value in options.items() if value.lower() not in OFF_WORDS]
+        return [f"{key}|{value}" for key, value in options.items()]
 
     def _dimensions(self, setup: Setup) -> dict[str, int]:
         """Those that are not 1, which is what it makes of every dimension that it is not told."""
@@ -118,14 +130,22 @@ class PerfTest(NativeHarness):
         reading.delegation = delegation_of(log, provider)
         if provider == CPU and not reading.providers:
             reading.providers = [CPU]
+        if reading.error is None and setup.purpose == "timing" and not self._gives_samples(setup):
+            self._check_count(setup, reading.summary.count if reading.summary else None)
         if reading.error is None and self._gives_samples(setup):
             rows = Log.from_text(output.files.get(SAMPLES_FILE, b"").decode(errors="replace")).all(
                 rf"^[^,]*,({NUMBER}),"
             )
             samples, warmups = [scaled(row[1], 1000) for row in rows], self._warmups(setup)
-            # With -c, a failed inference is logged, left out, and the exit status stays 0.
-            if len(samples) <= warmups if setup.spec.measure.seconds else len(samples) != self._runs(setup):
-                raise ValueError(f"it timed {len(samples)} of {self._runs(setup)} inferences")
+            self._check_count(setup, len(samples))
             steady = {"warmup_ms": samples[:warmups], "samples_ms": samples[warmups:], "summary": None}
             reading = Reading.model_validate(dict(reading) | steady)
         return add_profile(reading, output, provider)
+
+    def _check_count(self, setup: Setup, timed: int | None) -> None:
+        """With -c, a failed inference is logged and left out, and the exit status stays 0."""
+        if timed is None:
+            return
+        is_complete = timed > self._warmups(setup) if setup.spec.measure.seconds else timed == self._runs(setup)
+        if not is_complete:
+            raise ValueError(f"it timed {timed} of {self._runs(setup)} inferences")

@@ -58,15 +58,15 @@ def _model(command: Log) -> str | None:
 
 
 def _timings(log: Log) -> Reading:
-    requests = log.count("Total inference requests:")
+    requests = log.count("Total (?:inference requests|iterations):")
     # NXP's form counts its warm-up among the requests.
     if requests and log.first(r"\(excluding warm-up\)"):
         requests -= 1
-    mean = log.number(r"Average inference time cost(?: total| \(excluding warm-up\))?:", after=" ?ms")
+    mean = log.number(r"Average (?:inference )?time cost(?: total| \(excluding warm-up\))?:", after=" ?ms")
     spread = {
         name: log.number(f"{name.title()} Latency(?::| is)", SECONDS) for name in ("min", "max", "p50", "p90", "p99")
     }
-    wall = log.number("Total inference run time:")
+    wall = log.number("Total (?:inference )?run time:")
     return Reading(
         summary=ToolSummary(mean=mean, count=requests, **spread) if mean and requests != 0 else None,
         init_ms=log.number("Session creation time cost:", SECONDS),

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from farm.runtimes.onnxruntime.providers import PROVIDERS
 
 SHORT_NAMES = [provider.aliases[0] for provider in PROVIDERS.known]
+# Every option that it reads for these is in its usage. It drops any other without a word.
+FULLY_DESCRIBED = ("acl", "armnn", "nnapi", "vsi_npu", "vsinpu")
 NO_RESULT_FILE = "refuses-statistics"
 PROVIDERS_ASKED = "providers-were-asked"
 
@@ -39,6 +41,9 @@ class Usage:
     def lacks(self, flag: str) -> bool:
         """Every build has -r. A text without it is no list of flags, and rules nothing out."""
         return self.has("-r") and not self.has(flag)
+
+    def drops_option(self, short_name: str, option: str) -> bool:
+        return self.has("-r") and short_name in FULLY_DESCRIBED and option not in self.text
 
     def refuses_provider(self, short_name: str) -> bool:
         was_asked = PROVIDERS_ASKED in self.text and short_name in SHORT_NAMES

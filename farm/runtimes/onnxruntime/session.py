@@ -3,6 +3,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+from pathlib import Path
 from typing import Any, Callable
 
 import onnxruntime
@@ -59,7 +60,7 @@ class OnnxRuntimeSession:
     def __init__(self, spec: Spec) -> None:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = spec["threads"]
-        settings.enable_profiling, settings.profile_file_prefix = spec["purpose"] == "profile", "profile"
+        settings.enable_profiling = spec["purpose"] == "profile"
         provider_options = {}
         for key, value in spec["options"].items():
             if key == "graph_optimization_level":
@@ -104,7 +105,8 @@ class OnnxRuntimeSession:
         return {output.name: values for output, values in zip(self._session.get_outputs(), arrays)}
 
     def end_profile(self) -> list[dict[str, Any]]:
-        self._session.end_profiling()
+        # Version 1.5 cannot be told what to call the file.
+        Path(self._session.end_profiling()).replace("profile_1.json")
         return []
 
     def describe(self) -> dict[str, Any]:

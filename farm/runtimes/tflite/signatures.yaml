@@ -11,3 +11,11 @@ signatures:
     code: provider-missing
     message: NNAPI has no accelerator of that name.
     remedy: Set the option nnapi_accelerator_name to one of the names in that line.
+  - pattern: Failed to create ethos_u driver
+    code: no-driver
+    message: The Ethos-U delegate could not open its device.
+    remedy: Check that /dev/ethosu0 exists, and that the board's user may open it.
+  - pattern: Failed to import vela python package
+    code: not-compiled
+    message: The Ethos-U delegate would compile this model on the board, which has no Vela.
+    remedy: Compile the model with `vela --accelerator-config ethos-u65-256`, and run the result.

@@ -7,3 +7,7 @@ signatures:
     code: debug-enabled
     message: TIDL's debug output was on, which slows every inference.
     remedy: Set debug_level to 0 before measuring.
+  - pattern: Version compatibility check failed
+    code: provider-missing
+    message: TI's libraries refused this version of ONNX Runtime.
+    remedy: Install TI's wheel from the same release as the board's SDK, or as the tools that compile.

@@ -60,10 +60,18 @@ def abort_if_quantised(provider, model):
         os.abort()
 
 
+def neutron_takes(model, tflite_version):
+    """By neutron_delegate.cc in nxp-imx/tflite-neutron-delegate, lf-6.6.3_1.0.0 to lf-6.6.52_2.2.0.
+
+    The two releases with TFLite 2.16 convert a model on the board. Later ones could not be read.
+    """
+    return b"NeutronGraph" in Path(model).read_bytes() or tflite_version == (2, 16)
+
+
 def latency_ms(unit, model):
-    """This NPU is slow on float models. Test models say in their bytes whether they are quantised."""
+    """Figures like those on NXP's forum, where float models are slow on the NPU. Test models say that they are int8."""
     content = Path(model).read_bytes()
-    quantised = b"QuantizeLinear" in content or b"int8" in content
+    quantised = any(word in content for word in (b"QuantizeLinear", b"int8", b"ethos-u"))
     speeds = {"cpu": 56.9481, "gpu": 163.347, "npu": 2.526 if quantised else 420.121}
     # Successive processes take turns through these factors.
     factors, made = CONFIG.get("jitter") or [1], len(CALLS.read_text().splitlines())

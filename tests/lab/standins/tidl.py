@@ -1,4 +1,11 @@
-"""Stands in for TI's TIDL under both runtimes: it compiles artifacts, checks them, and keeps TI's counters."""
+"""Stands in for TI's TIDL under both runtimes: it compiles artifacts, checks them, and keeps TI's counters.
+
+From TexasInstruments/onnxruntime, tidl-1.7, tidl-1.14 and tidl-1.15:
+- the counters, which before 1.15 cover only the first subgraph: core/session/inference_session.cc
+- a failed call to the DSP, which 1.7 ignores: core/providers/tidl/tidl_execution_provider.cc
+The options and the environment are from examples/osrt_python and README.md of edgeai-tidl-tools 11_00_06_00.
+The files and the printed lines are from public copies of TIDL's import tool and runtime, which name no release.
+"""
 
 import ctypes
 import os
@@ -6,9 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from hardware import CONFIG, note, raise_interrupts
+from hardware import CONFIG, note, raise_interrupts, version
 
 OFFLOADED = "Final number of subgraphs created are : {}, - Offloaded Nodes - 119, Total Nodes - 119 "
+ONNX_RUNTIME = version("onnxruntime") if CONFIG.get("onnxruntime") else (1, 15)
 
 
 def printf(line):
@@ -60,16 +68,15 @@ class Runtime:
             unlink(self._graph)
 
     def infer(self):
-        # The old runtime ignores a failed call to the DSP.
-        if not self._fits and CONFIG["sdk"] != "8.6":
+        if not self._fits and ONNX_RUNTIME > (1, 7):
             raise RuntimeError("TIDL Compute Invoke Failed.")
         time.sleep(self._slowdown)
         raise_interrupts("npu", int(self._fits))
 
     def counters(self):
-        """Per subgraph: 1 ms of copying in, 8 ms of graph, 0.5 ms of copying out. SDK 8.6 reports the first only."""
+        """Per subgraph: 1 ms of copying in, 8 ms of graph, 0.5 ms of copying out."""
         data = {"ts:run_start": 0, "ts:run_end": 10_000_000 * self._subgraphs}
-        for i in range(1 if CONFIG.get("sdk") == "8.6" else self._subgraphs):
+        for i in range(1 if ONNX_RUNTIME < (1, 15) else self._subgraphs):
             for step, ns in {"copy_in": 1_000_000, "proc": 8_000_000, "copy_out": 500_000}.items():
                 data |= {f"ts:subgraph_subgraph_{i}_{step}_start": 7, f"ts:subgraph_subgraph_{i}_{step}_end": 7 + ns}
         moved = 15_000_000 * ("sdk" in CONFIG and os.environ.get("TIDL_RT_DDR_STATS") == "1")

@@ -40,6 +40,8 @@ class VendorSession(real.InferenceSession):
         kinds = {TIDL: tidl.Runtime, "TIDLCompilationProvider": tidl.Compiler}
         self._tidl = kinds[asked](provider_options[0]) if asked in kinds else None
         self._vendor = TIDL if self._tidl else asked
+        if self._tidl:
+            Path("/tmp/optimisation-level").write_text(settings.graph_optimization_level.name)
         self._unit = hardware.vivante_unit() if short_name in hardware.VIVANTE_PROVIDERS else None
         if self._unit:
             hardware.note(tool="onnxruntime", provider=asked, unit=self._unit)
@@ -71,6 +73,7 @@ class VendorSession(real.InferenceSession):
             kind = "TIDL_0" if self._tidl else "Fused"
             node = {"provider": self._vendor, "op_name": kind}
             path.write_text(json.dumps([{"cat": "Node", "name": f"{kind}_kernel_time", "dur": 9500, "args": node}]))
+        return str(path)
 
 
 real.InferenceSession = VendorSession

@@ -5,7 +5,8 @@ From tensorflow/lite/tools in nxp-imx/tensorflow-imx, imx-v2.1.0 to lf-6.6.3_1.0
 - the run's length and its timing lines: benchmark/benchmark_model.cc
 - what it says of a delegate: benchmark/benchmark_tflite_model.cc, and each delegate's name from delegates/*_provider.cc
 - the crash when a delegate's library does not load: delegates/external_delegate_provider.cc, and the real 2.14
-The Ethos-U's and the Neutron's lines are from simple_delegate.cc of NXP's two delegates, lf-6.6.3_1.0.0.
+- the Ethos-U's operator, which an i.MX 93's TFLite runs by itself up to lf-6.1.22_2.0.0: ../kernels/register.cc
+- the count of delegated nodes: ../delegates/utils/simple_delegate.cc, and the Ethos-U delegate's own copy of that
 """
 
 import os
@@ -14,13 +15,19 @@ import sys
 import time
 from pathlib import Path
 
-from hardware import CONFIG, ROOT, latency_ms, note, raise_interrupts, version, vivante_unit
+from hardware import CONFIG, ROOT, latency_ms, neutron_takes, note, raise_interrupts, version, vivante_unit
 
 VERSION = version()
 INFO = "INFO: " if VERSION >= (2, 13) else ""
 DEFAULTS = {"graph": "", "num_threads": "-1", "num_runs": "50", "min_secs": "1", "max_secs": "150", "warmup_runs": "1"}
-DEFAULTS |= dict.fromkeys(["warmup_min_secs", "enable_op_profiling", "use_xnnpack", *CONFIG["flags"]], "")
+DEFAULTS |= dict.fromkeys(["warmup_min_secs", "enable_op_profiling", *CONFIG["flags"]], "")
+DEFAULTS |= {name: "" for name, first in {"use_xnnpack": (2, 2), "run_frequency": (2, 5)}.items() if first <= VERSION}
 DEFAULTS |= dict.fromkeys(["input_layer", "input_layer_shape", "input_layer_value_range"], "")
+KERNELS = {
+    "libvx_delegate.so": "Vx Delegate",
+    "libethosu_delegate.so": "EthosuDelegate",
+    "libneutron_delegate.so": "NeutronDelegate",
+}
 
 
 def say(line):
@@ -53,19 +60,24 @@ def apply_delegate(flags):
         if not (ROOT / "usr/lib" / library).exists() and not (ROOT / library.lstrip("/")).exists():
             sys.stdout.flush()
             os.kill(os.getpid(), signal.SIGSEGV)
-        if "neutron" in library and b"NeutronGraph" not in Path(flags["graph"]).read_bytes():
-            print(
-                "INFO: NeutronDelegate delegate: 0 nodes delegated out of 2 nodes with 0 partitions.", file=sys.stderr
-            )
+        name, node = "EXTERNAL", KERNELS[Path(library).name]
+        taken = int(node != "NeutronDelegate" or neutron_takes(flags["graph"], VERSION))
+        if node != "Vx Delegate":
+            speaker = node if node == "EthosuDelegate" else f"{node} delegate"
+            print(f"INFO: {speaker}: {taken} nodes delegated out of 1 nodes with {taken} partitions.", file=sys.stderr)
+        if not taken:
             say("Though EXTERNAL delegate is explicitly applied, the model graph will not be executed by the delegate.")
             return "cpu", None
-        name, node = "EXTERNAL", "Vx Delegate" if "vx" in library else "EthosuDelegate"
     elif flags.get("use_nnapi") == "true":
         say("Use NNAPI: [1]")
         say("NNAPI accelerators available: [vsi-npu,nnapi-reference]")
         name, node = "NNAPI", "TfLiteNnapiDelegate"
     elif flags.get("use_vxdelegate") == "true":
         name, node = "VX Delegate", "Vx Delegate"
+    elif b"ethos-u" in Path(flags["graph"]).read_bytes():
+        if not ((ROOT / "dev/ethosu0").exists() and VERSION < (2, 11)):
+            sys.exit("ERROR: Encountered unresolved custom op: ethos-u.\nFailed to allocate tensors!")
+        return "npu", None
     else:
         return "cpu", None
     if VERSION < (2, 3):

@@ -28,6 +28,8 @@ LISTED += ["armnn"] if VERSION < (1, 5) else ["nnapi"] if VERSION >= (1, 8) else
 TAKEN = {*LISTED, "nnapi", *CONFIG["built_in"], *([] if ABSEIL else ["armnn"])}
 TAKEN |= {"vsi_npu"} if (1, 5) <= VERSION < (1, 11) else {"vsinpu"} if VERSION >= (1, 19) else set()
 NNAPI_FLAGS = {f"NNAPI_FLAG_{name}" for name in ("USE_FP16", "USE_NCHW", "CPU_DISABLED", "CPU_ONLY")}
+# The providers' options that it reads, which its usage then names. It drops any other without a word.
+OPTIONS = [*(NNAPI_FLAGS if VERSION >= (1, 13) else []), *(["enable_fast_math"] if VERSION >= (1, 20) else [])]
 
 
 def fail(message, stream=sys.stderr):
@@ -41,13 +43,14 @@ def refuse():
     lines = ["perf_test [options...] model_path" + ("" if NXP_FORM else " [result_file]"), "Options:"]
     for flag in FLAGS.replace(":", ""):
         lines.append(f"\t-{flag}" + (f" [{'|'.join(LISTED)}]" if flag == "e" else "") + ": an option.")
-    fail("\n".join(lines), sys.stdout)
+    fail("\n".join(lines + [f"\t    [{name}]: an option." for name in OPTIONS]), sys.stdout)
 
 
 def abseil_help():
     print("onnxruntime_perf_test: onnxruntime_perf_test [options...] model_path [result_file]\n")
     for flag in FLAGS.replace(":", ""):
         print(f"    --{flag} ({', '.join(map(repr, LISTED)) if flag == 'e' else 'An option.'}); default: ;")
+    print(*(f"      [{name}]: An option." for name in OPTIONS), sep="\n")
     sys.exit(1)
 
 
@@ -61,6 +64,8 @@ def parse():
     options = dict(pairs)
     counts = [2] if VERSION < (1, 5) else [1] if NXP_FORM else [1, 2]
     if "-h" in options or len(files) not in counts or options.get("-e", "cpu") not in TAKEN:
+        refuse()
+    if any(flag == "-f" and int(value.partition(":")[2]) <= 0 for flag, value in pairs):
         refuse()
     return options, files
 
@@ -122,6 +127,10 @@ def main():
     placed_on = PROVIDER_NAMES["cpu" if provider == "neutron" else provider]
     ms = hardware.latency_ms(unit, model)
     hardware.raise_interrupts(unit, runs + 1)
+    if "-c" in options and CONFIG.get("inferences_fail"):
+        # Only the threads' loop goes on after a failure, and leaves the exit status at 0.
+        print("PerformanceRunner::RunOneIteration caught exception: std::bad_alloc", file=sys.stderr)
+        runs -= 1
     if "-v" in options:
         log_placement(placed_on)
     if "-p" in options:

@@ -3,13 +3,14 @@
 From tensorflow/lite/python in nxp-imx/tensorflow-imx:
 - up to lf-5.10.52_2.1.0 (TFLite 2.5), every new interpreter gets NNAPI: interpreter_wrapper/interpreter_wrapper.cc
 - OpResolverType begins with that release: interpreter.py
+TI's libraries and counters: examples/osrt_python/tfl/tflrt_delegate.py of edgeai-tidl-tools 09_02_06_00.
 """
 
 from pathlib import Path
 
 import tidl
 from ai_edge_litert import interpreter as real
-from hardware import CONFIG, note, raise_interrupts, version, vivante_unit
+from hardware import CONFIG, neutron_takes, note, raise_interrupts, version, vivante_unit
 
 VERSION = version("tflite_runtime") if "tflite_runtime" in CONFIG else (2, 12)
 if VERSION >= (2, 5):
@@ -24,14 +25,37 @@ class Vivante:
         raise_interrupts(vivante_unit(), 1)
 
 
+class EthosU:
+    def __init__(self, options):
+        note(tool="ethosu", options=options, unit="npu")
+
+    def infer(self):
+        """No interrupt of it is known."""
+
+
+class Neutron(EthosU):
+    def __init__(self, options):
+        note(tool="neutron", options=options, unit="npu")
+
+
+DELEGATES = {
+    "libvx_delegate.so": Vivante,
+    "libethosu_delegate.so": EthosU,
+    "libneutron_delegate.so": Neutron,
+    "libtidl_tfl_delegate.so": tidl.Runtime,
+    "tidl_model_import_tflite.so": tidl.Compiler,
+}
+
+
 def load_delegate(library, options):
-    kinds = {"libvx_delegate.so": Vivante, "libtidl_tfl_delegate.so": tidl.Runtime}
-    return (kinds | {"tidl_model_import_tflite.so": tidl.Compiler})[Path(library).name](options)
+    return DELEGATES[Path(library).name](options)
 
 
 class Interpreter(real.Interpreter):
     def __init__(self, experimental_delegates=(None,), **settings):
         (self._vendor,) = [Vivante({}, "nnapi")] if VERSION < (2, 6) else experimental_delegates
+        if isinstance(self._vendor, Neutron) and not neutron_takes(settings["model_path"], VERSION):
+            self._vendor = None
         if self._vendor:
             settings.pop("experimental_op_resolver_type", None)
         super().__init__(**settings)
