@@ -187,6 +187,14 @@ def test_a_model_from_vela_runs_on_the_ethos_u_and_never_passes_for_the_cpus(far
     assert "was compiled for ethosu" in cpu["reason"]
 
 
+@pytest.mark.parametrize(("soc", "provider", "offload"), [("imx93", "ethosu", "full"), ("imx95", "neutron", "none")])
+def test_python_shows_which_delegate_takes_a_model_that_is_not_compiled(farm, enrol, int8, soc, provider, offload):
+    enrol(vendors.imx, "6.6.3-1.0.0", soc, with_python=True)
+    (run,) = farm.run(on("npu", int8, measure={"control": False, "repeats": 1}, harness="python"))["runs"]
+    assert run["backend"]["provider"] == provider
+    assert run["placement"]["offload"] == offload
+
+
 def test_the_imx95_converts_a_model_itself_from_6_6_36(farm, enrol, int8):
     enrol(vendors.imx, "6.6.36-2.1.0", "imx95")
     (run,) = farm.run(on("npu", int8, measure={"control": False}))["runs"]

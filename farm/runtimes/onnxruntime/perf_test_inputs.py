@@ -38,7 +38,9 @@ def zero_inputs_script(graph_folder: str, feeds: Sequence[Feed]) -> str:
         escaped = "".join(f"\\{byte:03o}" for byte in _tensor_header(feed, size))
         lines.append(f"printf '{escaped}' >{file}")
         if size:
-            lines.append(f"dd if=/dev/zero bs={size} count=1 >>{file} 2>/dev/null")
+            # BusyBox can be built without head -c, and toybox without dd.
+            zeros = f"head -c {size} /dev/zero || dd if=/dev/zero bs={size} count=1"
+            lines.append(f"{{ {zeros}; }} >>{file} 2>/dev/null")
     return "".join(f"{line}\n" for line in lines)
 
 
