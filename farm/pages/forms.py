@@ -18,7 +18,7 @@ from farm.jobs.spec import parse_job
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, page_of, respond, rows_table, runs_table
 from farm.results.documents import Run
-from farm.runtimes.logs.paste import TOOLS
+from farm.runtimes.logs.paste import TOOL_NAMES
 from farm.runtimes.registry import default_runtime, find_format, known_suffixes
 from farm.store import tokens
 from farm.store.boards import list_boards
@@ -79,7 +79,7 @@ def explain_log() -> ResponseReturnValue:
     types = [name for name, board_type in catalogue.types.items() if board_type.match]
     if runs and "format" in request.args:
         return respond("explain.html", {"runs": runs}, lambda: runs_table(runs))
-    page = render_template("explain.html", runs=runs, refusal=refusal, types=types, tools=[tool.name for tool in TOOLS])
+    page = render_template("explain.html", runs=runs, refusal=refusal, types=types, tools=TOOL_NAMES)
     return page, 422 if refusal else 200
 
 

@@ -8,6 +8,7 @@ from farm.common.limits import SAMPLES_PER_REPEAT
 from farm.common.words import METRIC_NAME, Better, Fault, Offload
 
 MAX_OPERATORS = 20_000
+MAX_DOUBTS = MAX_REFUSED = 20
 MAX_METRICS = 100
 # What a pass for the outputs leaves in its folder.
 OUTPUTS_FILE = "outputs.npz"
@@ -69,7 +70,7 @@ class Delegation(Part):
     partitions: Count | None = None
     evidence: list[Word] = Field([], max_length=20)
     # The types of the operators that it said it would not take.
-    refused: list[Word] = Field([], max_length=20)
+    refused: list[Word] = Field([], max_length=MAX_REFUSED)
 
     @classmethod
     def counted(cls, offloaded: int, total: int, partitions: int | None, evidence: str) -> "Delegation":
@@ -110,7 +111,7 @@ class Reading(Part):
     missed_deadlines: Count | None = None
     emulation: Word | None = None
     # What in a tool's command or output was not understood, and may have moved the work. Each is a sentence.
-    doubts: list[Word] = Field([], max_length=20)
+    doubts: list[Word] = Field([], max_length=MAX_DOUBTS)
     delegation: Delegation = Delegation()
     operators: list[Operator] = Field([], max_length=MAX_OPERATORS)
     output_names: list[Word] = Field([], max_length=1000)

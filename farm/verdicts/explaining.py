@@ -94,7 +94,7 @@ def _evidence(run: LoggedRun, unit: Unit | None, paste: Paste, board_type: Board
         concurrency="threads" if run.instances > 1 else "processes",
         version=run.reading.version,
     )
-    return Evidence(subject, readings=[run.reading], log=run.log, error=run.reading.error)
+    return Evidence(subject, readings=[run.reading], log=run.log, error=run.reading.error, logged_by=run.read_by)
 
 
 def _heading(run: LoggedRun, subject: Subject, paste: Paste) -> dict[str, Any]:

@@ -233,7 +233,10 @@ def _on_the_cpu_instead(evidence: Evidence, placement: Placement, why: str) -> L
     placement.observed, placement.offload = "cpu", "none"
     placement.evidence = list(dict.fromkeys([why, *placement.evidence]))
     asked = f"The {subject.unit.upper()}" if subject.unit else f"The provider {subject.provider!r}"
-    if subject.unit and (subject.provider is None or subject.sole_unit(subject.provider) == "cpu"):
+    if subject.unit and subject.provider is None:
+        rule, remedy = "cpu-fallback", f"The log does not show the command. {_how_to_ask(evidence, subject.unit)}"
+        message = f"{asked} was meant, but the CPU ran it. {why}"
+    elif subject.unit and subject.sole_unit(subject.provider) == "cpu":
         rule, remedy = "no-accelerator-asked", _how_to_ask(evidence, subject.unit)
         message = f"{asked} was meant, but no accelerator was asked for. {why}"
     else:
@@ -252,7 +255,8 @@ def _how_to_ask(evidence: Evidence, unit: Unit) -> str:
     if tool is None:
         return f"Remove `provider` from the backend, or name one that drives the {unit.upper()}."
     routes = [route for route in subject.board_type.routes if (route.runtime, route.unit) == (subject.runtime, unit)]
-    flag = tool.flag_for(unit, [route for route in routes if not route.unavailable])
+    # A log does not say what its board has. Android's routes would mislead everybody else.
+    flag = tool.flag_for(unit, [route for route in routes if not route.unavailable and "android" not in route.when])
     return (
         f"Run it again with {flag}." if flag else f"{tool.name} has no flag for the {unit.upper()}. Use another tool."
     )

@@ -70,3 +70,57 @@ LOGS = {"tflite": TFLITE, "perf_test": NPU, "ncnn": NCNN, "tidl": TIDL, "label_i
 def runs(*texts, **details):
     paste = Paste(logs=[{"text": text} for text in texts], **details)
     return [Run.of(each.run).model_dump(mode="json") for each in explain(paste, CATALOGUE)]
+
+
+def only_run(text, **details):
+    (run,) = runs(text, **details)
+    return run
+
+
+def asked(run):
+    return run["backend"]["unit"], run["backend"]["provider"]
+
+
+def finding(run, code):
+    return next(finding for finding in run["findings"] if finding["code"] == code)
+
+
+def perf_test(command, *lines):
+    """Upstream's form."""
+    timings = [
+        "Session creation time cost: 0.3 s",
+        "Total inference requests: 40",
+        "Average inference time cost total: 7.5 ms",
+    ]
+    return "\n".join([command, *lines, *timings, ""])
+
+
+def benchmark_model(*lines, echo=(), command=""):
+    """`lines` come where delegates are made and applied."""
+    head = [command, "STARTING!", "Graph: [net.tflite]", *echo, "Loaded model net.tflite"]
+    timings = [
+        "Initialized session in 3ms.",
+        "count=3 first=9000 curr=8000 min=8000 max=9000 avg=8400 std=400",
+        "count=50 first=8000 curr=8000 min=7900 max=8100 avg=8000 std=30",
+        "Inference timings in us: Init: 3000, First inference: 9000, Warmup (avg): 8400, Inference (avg): 8000",
+    ]
+    return "\n".join([*head, *lines, *timings, ""])
+
+
+def label_image(command, *lines):
+    return "\n".join([command, "Loaded model net.tflite", "resolved reporter", *lines, "average time: 4.5 ms", ""])
+
+
+def benchncnn(*lines, command="", device=0):
+    devices = ["[0 Adreno 650]  queueC=0[3]  queueT=0[3]"] if device >= 0 else []
+    header = ["loop_count = 12", "num_threads = 2", "powersave = 0", f"gpu_device = {device}", "cooling_down = 0"]
+    return "\n".join([command, *devices, *header, *lines, ""])
+
+
+def row(model, ms=5.0):
+    return f"{model:>20}  min = {ms:7.2f}  max = {ms:7.2f}  avg = {ms:7.2f}"
+
+
+def ti_example(command, *lines, offload="0.00"):
+    summary = f"Completed_Model :  1, Name : net , Total time :  41.20, Offload Time : {offload} , DDR RW MBs : 0"
+    return "\n".join([command, *lines, summary, ""])

@@ -161,4 +161,4 @@ def test_explain_needs_no_server_and_judges_logs_together(tmp_path):
     assert (done.returncode, cpu["verdict"], npu["verdict"]) == (0, "verified", "unverified")
     assert codes(npu) == {"missing-evidence", "slower-than-cpu", "float-on-int8-npu", "too-few-samples"}
     unknown = run_cli(env, "explain", stdin="hello")
-    assert (unknown.returncode, "benchncnn, label_image, benchmark_model" in unknown.stderr) == (2, True)
+    assert (unknown.returncode, "benchmark_model, benchncnn, label_image" in unknown.stderr) == (2, True)

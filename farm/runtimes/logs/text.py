@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 # Longer lines are lists of tensor names. Cutting them keeps every pattern's work linear in the log's size.
 MAX_LINE_LENGTH = 1000
@@ -12,8 +12,6 @@ ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,20}[A-Za-z]|\][^\x07\n]{0,200}\x07)|[\x
 # What web pages and word processors make of spaces, quotes and dashes. A long option's two dashes become one.
 TYPESET = str.maketrans("\u00a0\u202f\u2018\u2019\u201c\u201d\u2011\u2013\u2014", "  ''\"\"---")
 LONG_OPTION = re.compile(r"(?<= )[\u2013\u2014](?=[a-z]{2})")
-# A path on a command line: in quotes, or with its spaces escaped.
-SHELL_WORD = r"""(?:"[^"]{1,300}"|'[^']{1,300}'|(?:\\ |\S){1,300})"""
 PREFIX = re.compile(
     r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?"  # a CI system's timestamp
     r"(?:> )?"  # a forum's quotation
@@ -21,6 +19,9 @@ PREFIX = re.compile(
     r"(?:[VDIWEF](?:/[\w.-]+ *(?:\( *\d+\))?| [a-z][\w.-]{1,40} *): )?"  # logcat's tag
     r"(?:(?:INFO|WARN|VERBOSE): )?"
 )
+# The ends of a line that sh, cmd and PowerShell continue.
+CONTINUED = re.compile(r"(?:\\| [\^`])$")
+ELISION = r"^[\[(<]? ?(?:\.{3,}|\u2026|(?i:snip|truncated)) ?[\])>]?$"
 KERNEL_MESSAGE = re.compile(r"(?=\[ {0,6}\d{1,9}\.\d{6}\] )")
 
 
@@ -30,7 +31,12 @@ class Log:
 
     @classmethod
     def from_text(cls, text: str) -> "Log":
-        return cls([PREFIX.sub("", line.lstrip(), count=1).strip() for line in _lines(text)])
+        return cls(list(_joined(PREFIX.sub("", line.lstrip(), count=1).strip() for line in _lines(text))))
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whoever pasted it left lines out, so a line that is absent proves nothing."""
+        return self.first(ELISION) is not None
 
     @property
     def text(self) -> str:
@@ -61,12 +67,25 @@ def scaled(number: str, scale: float) -> float:
     return float(f"{float(number) * scale:.12g}")
 
 
-def unquoted(word: str) -> str:
-    return word.strip("\"'").replace("\\ ", " ")
-
-
 def _as_printed(line: str) -> str:
     return line if line.isascii() else unicodedata.normalize("NFC", LONG_OPTION.sub("--", line).translate(TYPESET))
+
+
+def _joined(lines: Iterable[str]) -> Iterator[str]:
+    """A command that was continued becomes one line. A path or a spinner may end in a backslash too."""
+    begun = ""
+    for line in lines:
+        if begun and not line:
+            continue
+        if begun and (begun[-2:-1] == " " or line.startswith("-")):
+            line = f"{begun[:-1].rstrip()} {line}"[:MAX_LINE_LENGTH]
+        elif begun:
+            yield begun
+        begun = line if CONTINUED.search(line[-2:]) else ""
+        if not begun:
+            yield line
+    if begun:
+        yield begun
 
 
 def _lines(text: str) -> Iterator[str]:

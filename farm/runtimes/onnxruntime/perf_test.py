@@ -9,8 +9,9 @@ from farm.runtimes.logs.text import NUMBER, Log, scaled
 from farm.runtimes.native import NativeHarness
 from farm.runtimes.onnxruntime.options import LEVEL, LEVELS, SESSION_AREAS
 from farm.runtimes.onnxruntime.perf_test_inputs import FOLDER, TYPES, zero_inputs_script
-from farm.runtimes.onnxruntime.perf_test_log import PERF_TEST, delegation_of, parse_perf_test
+from farm.runtimes.onnxruntime.perf_test_log import PERF_TEST, parse_perf_test
 from farm.runtimes.onnxruntime.perf_test_usage import USAGE_COMMAND, Usage
+from farm.runtimes.onnxruntime.placement_log import delegation_of
 from farm.runtimes.onnxruntime.profile import PROFILE_FILES, add_profile
 from farm.runtimes.onnxruntime.providers import CPU, short_name
 from farm.runtimes.options import OFF_WORDS

@@ -8,10 +8,13 @@ from farm.models.dtypes import PLAIN_DTYPES, STRING
 from farm.models.info import Input, axis_name
 from farm.results.reading import Reading
 from farm.runtimes.harness import Launch, RepeatOutput, Setup
+from farm.runtimes.logs.flags import unknown_flag
 from farm.runtimes.logs.text import Log
 from farm.runtimes.native import NativeHarness
 from farm.runtimes.tflite.benchmark_model_log import BENCHMARK_MODEL, parse_benchmark_model
 from farm.runtimes.tflite.delegate_check import delegate_check
+from farm.runtimes.tflite.flags import KNOWN_FLAGS
+from farm.runtimes.tflite.providers import EXTERNAL
 
 PROFILED_RUNS = 10
 SIGNATURE = "signature_to_run_for"
@@ -99,7 +102,14 @@ class BenchmarkModel(NativeHarness):
         } | ({"input_layer_value_range": listed} if listed else {})
 
     def parse(self, setup: Setup, log: Log, output: RepeatOutput) -> Reading:
-        return parse_benchmark_model(log)[0].reading
+        run, route = parse_benchmark_model(log)[0], setup.route
+        if not route.delegate:
+            run.doubt([unknown_flag(f"--{name}") for name in route.options if name not in KNOWN_FLAGS])
+        elif run.reading.providers not in ([], ["cpu"]):
+            # The log knows a library only by its file's name, and the route may have its own name for it.
+            held = (route.provider if name in (run.provider, EXTERNAL) else name for name in run.reading.providers)
+            run.reading.providers = list(dict.fromkeys(held))
+        return run.reading
 
 
 def _stored_shape(item: Input, stored: dict[str, int]) -> list[int | str]:

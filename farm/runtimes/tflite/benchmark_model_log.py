@@ -1,59 +1,42 @@
-"""TFLite's `benchmark_model`, 2.1 to LiteRT; LiteRT 2's program of the same name; and `label_image`."""
+"""TFLite's `benchmark_model`, from 2.1 to LiteRT."""
 
 import re
 
-from farm.results.reading import Delegation, Reading, ToolSummary
-from farm.runtimes.logs.text import COUNT, NUMBER, SHELL_WORD, Log, scaled, unquoted
-from farm.runtimes.logs.tool import LoggedRun, Tool, failure, file_name
-from farm.runtimes.tflite.placement_log import read_delegation, read_operators
-from farm.runtimes.tflite.providers import PROVIDERS
+from farm.results.reading import Reading, ToolSummary
+from farm.runtimes.logs.shell import find_command
+from farm.runtimes.logs.text import COUNT, NUMBER, Log, scaled
+from farm.runtimes.logs.tool import LoggedRun, Tool, file_name
+from farm.runtimes.tflite.failure_log import tflite_failure
+from farm.runtimes.tflite.placement_log import read_operators
+from farm.runtimes.tflite.request_log import Request, add_echo, flag_for, place, read_own_flags
 
-FATAL = (
-    r"Benchmarking failed|Failed to (?:verify graph|run graph|invoke|mmap model|load model|allocate tensors|parse flag)"
-    r"|Failed to apply \w+ delegate|failed to invoke|Didn't find op for|Could not open '|Disallowed CPU fallback"
-    r"|Could not find the specified NNAPI accelerator|Failed to open device"
-)
-# The line that ends `Benchmarking failed.` says least, so it is quoted only if there is no other.
-CAUSE = FATAL.partition("|")[2]
-ASKING = (
-    (r"External delegate path: \[([^\]]+)\]|--external_delegate_path[= ](\S+)", None),
-    (
-        r"[Uu]se[ _]?(?:NNAPI|nnapi) ?[:=] ?\[?(?:1|true)|NNAPI delegate (?:is|created)|[Aa]pplied NNAPI|--nnapi=",
-        "nnapi",
-    ),
-    (r"[Uu]se[ _]?(?:VX|vx)delegate ?[:=] ?\[?(?:1|true)|Vx [Dd]elegate|[Aa]pplied VX", "vx"),
-    (r"[Uu]se[ _]gpu ?[:=] ?\[?(?:1|true)|GPU delegate created|[Aa]pplied GPU", "gpu"),
-    (r"EthosuDelegate", "ethosu"),
-    (r"NeutronDelegate", "neutron"),
-    (r"EXTERNAL delegate|(?:[Aa]pplied|Though) (?!(?i:xnnpack))\w+ delegate", "external"),
-)
+# Google's builds are called android_aarch64_benchmark_model_plus_flex and the like.
+PROGRAM = r"(?:\w{1,40}_)?benchmark_model(?:[_-][\w-]{1,40})?"
 LOADED = r"Loaded model (.+)"
 US = 0.001
 
 
 def parse_benchmark_model(log: Log) -> list[LoggedRun]:
-    reading = _litert_2(log) if log.first(rf"Inference \(avg\): +{NUMBER} ms") else _classic(log)
+    command = find_command(log, PROGRAM)
+    flags = read_own_flags(command)
+    reading = read_timings(log)
+    reading.error = tflite_failure(log, reading.measured)
     reading.version = log.word(r"Tensorflow Version : (\S+)")
     reading.peak_memory_mb = log.number(r"via periodic monitoring:") or log.number(r"footprint.{0,60} overall=")
     reading.operators = read_operators(log)
-    given = log.word(rf"--graph=({SHELL_WORD})")
-    model = log.word(r"^Graph: \[(.+)\]") or log.word(LOADED) or (given and unquoted(given))
-    threads = log.count(r"(?:Num threads: \[|--num_threads=)")
-    return [_finish(LoggedRun("benchmark_model", "tflite", reading, log, file_name(model), threads=threads))]
+    echoed = log.word(r"^Graph: \[(.+)\]")
+    model = file_name(echoed or log.word(LOADED) or flags.values.get("graph"))
+    threads = log.count(r"Num threads: \[") or flags.count("num_threads")
+    run = LoggedRun("benchmark_model", "tflite", reading, log, model, threads=threads)
+    # The delegates' flags are echoed between the graph's and the loading of the model.
+    echo_is_whole = bool(echoed and log.first(LOADED)) and not log.has_gaps
+    request = Request(flags.values, flags.doubts, "graph" in flags.values or echo_is_whole, bool(log.first(LOADED)))
+    add_echo(log, request)
+    place(run, request)
+    return [run]
 
 
-def parse_label_image(log: Log) -> list[LoggedRun]:
-    mean = log.number(r"average time:", after=" ms")
-    command = log.first(r"label_image .*")
-    # It says how many runs it timed only through its command line, where the default is one.
-    count = (Log([command[0]]).count(r" (?:-c|--count)[ =]") or 1) if command else None
-    reading = Reading(summary=ToolSummary(mean=mean, count=count) if mean else None)
-    run = LoggedRun("label_image", "tflite", reading, log, file_name(log.word(LOADED)))
-    run.threads = log.count(r"label_image .* (?:-t|--threads)[ =]")
-    return [_finish(run)]
-
-
-def _classic(log: Log) -> Reading:
+def read_timings(log: Log) -> Reading:
     # Anchored, since the profiler's lines hold `count=` too. The first line is the warm-up's.
     statistics = [dict(re.findall(rf"(\w+)=({NUMBER})", line.string)) for line in log.all(rf"^ *count={COUNT}\b")]
     closing = Log([line.string for line in log.all(r"[Ii]nference timings in us")])
@@ -82,60 +65,17 @@ def _summary(fields: dict[str, str]) -> ToolSummary | None:
     return ToolSummary(count=int(float(fields["count"])), mean=mean, **spread)
 
 
-def _litert_2(log: Log) -> Reading:
-    spread = {name: log.number(rf"Inference \({name}\):") for name in ("min", "max", "std")}
-    mean, count = log.number(r"Inference \(avg\):"), log.count(r"Inference \(avg\):.{0,40}\(")
-    return Reading(
-        summary=ToolSummary(mean=mean, count=count, **spread) if mean else None,
-        init_ms=log.number("Model initialization:"),
-        first_ms=log.number(r"Warmup \(first\):"),
-    )
-
-
-def _finish(run: LoggedRun) -> LoggedRun:
-    log, reading = run.log, run.reading
-    reading.error = failure(log, CAUSE if log.first(CAUSE) else FATAL, reading.measured)
-    reading.delegation = read_delegation(log)
-    run.provider = _provider(log)
-    if name := log.word(r"(?:NNAPI accelerator name: \[|--nnapi_accelerator_name=)([\w.-]+)"):
-        run.options["nnapi_accelerator_name"] = name
-    if run.provider is None:
-        # LiteRT 2 says nothing that could be believed about its accelerators.
-        run.unit = "npu" if log.first(r"use_npu\b") else None if log.first("BENCHMARK RESULTS") else "cpu"
-        if run.unit == "cpu" and log.first(r"STARTING!|Loaded model"):
-            run.provider, reading.providers = "cpu", ["cpu"]
-        return run
-    run.unit = "gpu" if PROVIDERS.sole_unit(run.provider) == "gpu" else "npu"
-    applied = any(not re.search("(?i)xnnpack", line.string) for line in log.all(r"delegate created|[Aa]pplied \w+ d"))
-    whole = log.first("Loaded model") and reading.measured
-    if whole and not applied and reading.delegation.offload is None and not reading.delegation.nodes_offloaded:
-        reading.delegation = Delegation(offload="none", evidence=["The tool made no delegate but the CPU's."])
-    return run
-
-
-def _provider(log: Log) -> str | None:
-    for pattern, provider in ASKING:
-        if asked := log.first(pattern):
-            return provider or PROVIDERS.of_library(asked[1] or asked[2]) or "external"
-    return "nnapi" if log.first(r"label_image .* (?:-a|--accelerated)[ =]1") else None
-
-
 BENCHMARK_MODEL = Tool(
     "benchmark_model",
-    recognise=rf"STARTING!|[Ii]nference timings in us|Initialized session in|BENCHMARK RESULTS|^count={COUNT} "
-    r"|Benchmarking failed|Inference \(avg\):|the model graph will",
-    opening=r"benchmark_model +--|STARTING!",
-    body=r"Initialized session in|^count=|Inference \(avg\):|Benchmarking failed|Loaded model",
-    result=r"[Ii]nference timings in us|BENCHMARK RESULTS",
+    recognise=rf"STARTING!|[Ii]nference timings in us|Initialized session in|^count={COUNT} |Benchmarking failed"
+    r"|Inference \(avg\):|the model graph will",
+    opening=r"STARTING!|^Log parameter values verbosely|^Graph: \[",
+    body=r"Initialized session in|^count=|Inference \(avg\):|Benchmarking failed",
+    result=r"[Ii]nference timings in us",
     parse=parse_benchmark_model,
-    # label_image prints some of the same lines.
+    # label_image and LiteRT 2's programs print some of the same lines.
     precedence=1,
-)
-LABEL_IMAGE = Tool(
-    "label_image",
-    recognise=rf"resolved reporter|^average time: {NUMBER} ms",
-    opening=r"label_image( |$)|Loaded model",
-    body=r"resolved reporter|^average time:",
-    result=r"^average time:",
-    parse=parse_label_image,
+    program=PROGRAM,
+    start="STARTING!",
+    flag_for=flag_for,
 )

@@ -36,7 +36,7 @@ PROVIDERS = Providers(
         Provider("builtin", "cpu"),
         Provider("xnnpack", "cpu", library=_called("xnnpack")),
         Provider("ynnpack", "cpu", library=_called("ynnpack")),
-        Provider("flex", "cpu", library=_called("flex")),
+        Provider("flex", "cpu", library=_called("flex|selecttfops")),
         Provider("gpu", "gpu", library=_called("gpu|metal") + "|litert(cl|metal|opengl|vulkan|webgpu)"),
         Provider("nnapi", choices=NNAPI, meant_for="npu", library=_called("nnapi")),
         Provider("hexagon", "npu", library=_called("hexagon")),

@@ -19,3 +19,11 @@ signatures:
     code: not-compiled
     message: The Ethos-U delegate would compile this model on the board, which has no Vela.
     remedy: Compile the model with `vela --accelerator-config ethos-u65-256`, and run the result.
+  - pattern: 'Encountered unresolved custom op: (ethos-u|edgetpu-custom-op|NeutronGraph|DISPATCH_OP)'
+    code: provider-missing
+    message: The model is compiled for an NPU, and runs only with that NPU's delegate.
+    remedy: Give the delegate's library, or measure the file that the model was compiled from.
+  - pattern: 'Failed to apply compiler plugins: '
+    code: provider-missing
+    message: LiteRT could not compile the model for the NPU. Unless it was compiled beforehand, the CPU runs it.
+    remedy: Install the vendor's compiler plug-in and its libraries, or compile the model ahead of time.

@@ -1,11 +1,15 @@
 """TI's TIDL: its runtimes' messages, and the summaries of TI's example scripts."""
 
-from farm.results.reading import Delegation, Reading, RunError, ToolSummary
+from farm.results.reading import MAX_REFUSED, Delegation, Reading, RunError, ToolSummary
 from farm.runtimes import onnxruntime, tflite
+from farm.runtimes.logs.flags import Syntax, read_flags, unknown_flag
+from farm.runtimes.logs.shell import find_command
 from farm.runtimes.logs.text import COUNT, Log
 from farm.runtimes.logs.tool import LoggedRun, Tool, failure
+from farm.runtimes.onnxruntime.providers import CPU
 from farm.runtimes.onnxruntime.providers import TIDL as TIDL_PROVIDER
-from farm.runtimes.tflite.placement_log import DELEGATED, read_delegation
+from farm.runtimes.tflite.placement_log import DELEGATED, merged, read_accounts
+from farm.runtimes.tflite.providers import OWN_DELEGATES
 
 # VX_ZONE_ERROR:Enabled only says that errors will be shown.
 FATAL = (
@@ -16,6 +20,25 @@ OFFLOADED = rf"subgraphs created are ?: ?({COUNT}), - Offloaded Nodes - ({COUNT}
 COMPILING = r"Running float import|Preliminary (?:number of )?subgraphs|[Cc]alibration iteration|ImportInit|ImportFunc"
 # A board's runtime sets up its links to the other cores. A PC has none.
 HARDWARE_START = r"APP: Init|IPC: Init|REMOTE_SERVICE: Init|DMA HEAP|Network Cycles"
+TIDL_AT_WORK = (
+    r"TIDL_RT_OVX|libtidl_|TIDL Compute|TIDL delegate mode|\] accelerated mode|Inference Time Per Image"
+    rf"|Network version - 0x|artifacts_folder|VX_ZONE_|{COMPILING}"
+)
+REFUSED = r"(?:Unsupported \(.{1,40}\) TIDL layer type --- +|not supported by TIDL --- layer type - )(\w{1,100})"
+# The examples in edgeai-tidl-tools.
+SCRIPTS, PROGRAMS = r"onnxrt_ep\.py|tflrt_delegate\.py", "tfl_main|ort_main"
+SCRIPT_SYNTAX = Syntax(
+    valued="models,m ncpus,n", switches="compile,c disable_offload,d run_model_zoo,z graph_optimize,o", most_operands=99
+)
+PROGRAM_SYNTAX = Syntax(
+    valued="""
+        log_level,v accelerated,a device_mem,d count,c image,i device_type,y labels,l artifact_path,f threads,t
+        num_results,r warmup_runs,w
+    """,
+    deciding="accelerated",
+)
+# Whether each value of -a offloads: no delegate, TIDL, XNNPACK, and Arm NN on the CPU.
+MODES = {"0": False, "1": True, "2": False, "3": False}
 # A counter that was never set wraps round to about 2^64.
 ABSURD_MB = 1e9
 
@@ -31,21 +54,61 @@ def parse_tidl(log: Log) -> list[LoggedRun]:
     reading.summary = ToolSummary(mean=mean) if mean else None
     ddr = log.number("DDR (?:BW Per Image|RW MBs) ?:")
     reading.ddr_mb = ddr if ddr and ddr < ABSURD_MB else None
-    reading.error = failure(log, FATAL, measured=bool(mean or reading.delegation.offload))
-    runtime, provider = (tflite.NAME, "tidl") if log.first(DELEGATED) else (onnxruntime.NAME, TIDL_PROVIDER)
-    run = LoggedRun("tidl", runtime, reading, log, unit="npu", provider=provider)
+    # A compilation times nothing, and still ends well.
+    ended_well = bool(mean or (reading.delegation.offload and not log.first("^Traceback ")))
+    reading.error = failure(log, FATAL, ended_well)
+    on_tflite = log.first(DELEGATED) or log.first(r"tflrt_delegate\.py|\btfl_main\b|resolved reporter|-tfl-")
+    run = LoggedRun("tidl", tflite.NAME if on_tflite else onnxruntime.NAME, reading, log)
     run.model = log.word(r"Completed_Model.{0,20} Name ?: *+([^,]*[^\s,])") or log.word(r"Running_Model ?: *(.+)")
+    _place(run, *(("tidl", "cpu") if on_tflite else (TIDL_PROVIDER, CPU)))
     return [run]
+
+
+def _place(run: LoggedRun, tidl: str, cpu: str) -> None:
+    log, reading = run.log, run.reading
+    offloading = _offload_asked(run)
+    if reading.delegation.offload or reading.phases_ms or log.first(TIDL_AT_WORK):
+        offloading = True
+    if offloading:
+        run.unit, run.provider = "npu", tidl
+    elif offloading is False:
+        run.unit, run.provider, reading.providers = "cpu", cpu, [cpu]
+    # The scripts add up their subgraphs' times. The C++ programs always print a bare 0.
+    if not reading.delegation.offload and log.first(r"Offload Time ?: *0\.00\b"):
+        reading.delegation = Delegation(offload="none", evidence=["No time was spent in a TIDL subgraph."])
+        reading.providers = [cpu]
+
+
+def _offload_asked(run: LoggedRun) -> bool | None:
+    """None: the log has no command that was understood."""
+    if script := find_command(run.log, SCRIPTS):
+        flags = read_flags(script, SCRIPT_SYNTAX)
+        asked = "disable_offload" not in flags.values
+    elif program := find_command(run.log, PROGRAMS):
+        flags = read_flags(program, PROGRAM_SYNTAX)
+        mode = flags.values.get("accelerated", "1")
+        flags.doubts += [] if mode in MODES else [unknown_flag(f"-a {mode}")]
+        asked = MODES.get(mode, False)
+    else:
+        return None
+    run.doubt(flags.doubts)
+    return None if flags.doubts else asked
 
 
 def read_tidl_delegation(log: Log) -> Delegation:
     """At inference this only echoes the artifacts' text files, so it is no proof that the C7x ran."""
+    found = _counts(log)
+    found.refused = list(dict.fromkeys(line[1] for line in log.all(REFUSED)))[:MAX_REFUSED]
+    return found
+
+
+def _counts(log: Log) -> Delegation:
     if counts := log.first(OFFLOADED):
         return Delegation.counted(int(counts[2]), int(counts[3]), int(counts[1]), counts.string.strip())
     if row := log.first(rf"\| *C7x *\| *({COUNT}) *\| *({COUNT}) *\|"):
         total = int(row[1]) + (log.count(r"\| *CPU *\|") or 0)
         return Delegation.counted(int(row[1]), total, int(row[2]), f"{row[1]} of {total} nodes are for the C7x.")
-    return read_delegation(log)
+    return merged([account for name, account in read_accounts(log) if name not in OWN_DELEGATES])
 
 
 def add_tidl_evidence(log: Log, reading: Reading) -> None:
@@ -79,4 +142,6 @@ TIDL = Tool(
     parse=parse_tidl,
     # Its lines also appear inside benchmark_model's output.
     precedence=2,
+    program=f"{SCRIPTS}|{PROGRAMS}",
+    flag_for=lambda unit, _routes: "no `-d` for a script, or `-a 1` for a C++ example" if unit == "npu" else None,
 )
