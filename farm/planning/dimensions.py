@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from farm.common.limits import RUNS_PER_JOB
 from farm.errors import BadInput, TooLarge
 from farm.models.info import BATCH, Input, ModelInfo, as_key, axis_name, unnamed_dimension
-from farm.planning.input_names import refuse_unknown
+from farm.models.input_names import refuse_unknown
 
 Sizes = dict[str, int]
 Shapes = Mapping[str, Sequence[int]]

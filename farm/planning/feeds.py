@@ -11,9 +11,9 @@ from farm.jobs.run_spec import Feed, StoredModel
 from farm.jobs.spec import ModelSpec
 from farm.models.dtypes import DTYPES, held_as
 from farm.models.info import Input
+from farm.models.input_names import by_input
 from farm.models.npz import Array
 from farm.planning.dimensions import Dimensions, Sizes, has_dynamic_batch, swept_sizes
-from farm.planning.input_names import by_input
 from farm.planning.input_values import check_array, with_values
 from farm.runtimes.registry import format_of
 

@@ -11,6 +11,7 @@ from farm.jobs.run_spec import INPUTS_FILE, TOOL_FILE, StoredModel
 from farm.jobs.spec import ANY_SDK, Inputs, JobSpec, ModelSpec
 from farm.models.bundle import Blob, Bundle, bundle_of
 from farm.models.info import ModelInfo
+from farm.models.input_names import key_for
 from farm.models.known_formats import ONNX
 from farm.runtimes.registry import find_format, format_of
 from farm.runtimes.tidl.optimisation import METADATA_FILE, level_by_node_count, level_in
@@ -67,7 +68,7 @@ def _read_once(name: str, path: Path, _sha256: str, signature: str | None) -> Mo
 
 def _with_made_up(info: ModelInfo, given: Inputs) -> ModelInfo:
     inputs = [
-        item.model_copy(update={"made_up": not (given.file or item.name in given.fills or item.alias in given.fills)})
+        item.model_copy(update={"made_up": not given.file and key_for(item, given.fills, info.inputs) is None})
         for item in info.inputs
     ]
     return info.model_copy(update={"inputs": inputs})

@@ -11,6 +11,7 @@ from farm.common.words import HarnessName
 from farm.errors import CannotRun
 from farm.jobs.run_spec import Backend, RunSpec
 from farm.models.bundle import Bundle
+from farm.models.input_names import key_for
 from farm.results.reading import Reading, RunError
 from farm.runtimes.candidates import Candidate, choose, trial_backend
 from farm.runtimes.command import CommandHarness
@@ -42,7 +43,8 @@ def native_harnesses() -> list[NativeHarness]:
 
 def with_harness(spec: RunSpec, name: HarnessName, filled: Collection[str]) -> RunSpec:
     """Other programs make up their own inputs, so only the values that the job asked for are kept."""
-    asked = {*filled, *(item.name for item in spec.model.info.inputs if item.alias in filled)}
+    inputs = spec.model.info.inputs
+    asked = {item.name for item in inputs if key_for(item, filled, inputs) is not None}
     unset = dict.fromkeys(("low", "high", "text"))
     feeds = [feed if name == "python" or feed.name in asked else feed.model_copy(update=unset) for feed in spec.feeds]
     return spec.model_copy(update={"backend": spec.backend.model_copy(update={"harness": name}), "feeds": feeds})

@@ -234,6 +234,11 @@ class TestSignatures:
         assert self.native(two, [])[0] == "/bin/benchmark_model"
         assert "cannot take --signature_to_run_for" in self.native(two, [], signature="encode")
 
+    @pytest.mark.parametrize("key", ["encode_shift:0", "shift", "*shift*"])
+    def test_another_harness_keeps_the_values_that_were_asked_for(self, two, key):
+        feeds = planned(two, {"command": "true"}, signature="encode", inputs={key: 2}).spec.feeds
+        assert [feed.low for feed in feeds] == [None, 2]
+
     def test_a_command_is_told(self, two):
         assert launch_of(planned(two, {"command": "true"}, signature="encode").spec).env["FARM_SIGNATURE"] == "encode"
 
@@ -262,6 +267,7 @@ class TestValuesThatSteer:
 
     def test_a_given_one_needs_no_warning(self, onnx_file, npz):
         assert findings(odd.brancher(onnx_file), inputs={"rate": 1}) == {}
+        assert findings(onnx_file, inputs={"r*": 1}) == {}
         assert findings(onnx_file, inputs=npz(x=[1.0, 2.0], rate=1)) == {}
 
     def test_a_users_command_has_its_own_values(self, onnx_file):
