@@ -12,7 +12,7 @@ test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-unit: .venv/dev.installed
-	$(BIN)/pytest tests/unit $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal tests/unit $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -5,6 +5,19 @@ GRACE_SECONDS=3
 
 pause() { sleep 0.1 2>/dev/null || sleep 1; }
 
+# nothing_is_left SESSION: spares a short repeat the search through all of /proc. Pids are given out in order, so
+# its processes lie between its session's and the newest. So may the supervisor's own.
+nothing_is_left() {
+    { read -r _ _ _ _ pid </proc/loadavg && [ "$pid" -ge "$1" ] && [ "$pid" -lt $(($1 + 100)) ]; } 2>/dev/null || return 1
+    newest=$pid
+    while [ "$pid" -ge "$1" ]; do
+        { read -r _ _ _ _ _ its_session _ <"/proc/$pid/stat"; } 2>/dev/null && [ "$its_session" != $$ ] && return 1
+        pid=$((pid - 1))
+    done
+    # A daemon may have forked, and its parent ended, since the first look.
+    read -r _ _ _ _ pid </proc/loadavg && [ "$pid" = "$newest" ]
+}
+
 # find_processes REPEAT_FOLDER SESSION: sets $processes, and fails if there are none.
 # `timeout` leaves the process group, and a daemon leaves the session, but it keeps the repeat's variable.
 find_processes() {
@@ -30,7 +43,7 @@ end_repeat() {
     [ -e "$1/ending" ] && first=false
     { true >"$1/ending"; } 2>/dev/null
     { read -r session <"$1/pid"; } 2>/dev/null || return 0
-    if find_processes "$1" "$session"; then
+    if ! nothing_is_left "$session" && find_processes "$1" "$session"; then
         $first && kill -TERM $processes 2>/dev/null
         read_uptime
         patient_until=$((uptime + GRACE_SECONDS))

@@ -10,8 +10,8 @@ trap : HUP INT TERM
 echo $$ >pid || exit 1
 times >cpu-time
 # Whoever ends a repeat writes `ending` and then reads `pid`, so one of the two sees the other.
-# shellcheck disable=SC3045  # Every shell on a board has ulimit -c.
-(ulimit -f "$FILE_LIMIT"; ulimit -c 0; [ ! -e ending ] && exec sh "$1" >stdout 2>stderr)
+# shellcheck disable=SC3045,SC1090  # Every shell on a board has ulimit -c.
+(ulimit -f "$FILE_LIMIT"; ulimit -c 0; [ ! -e ending ] && exec >stdout 2>stderr && . "$1")
 status=$?
 times >>cpu-time
 echo "$status"
