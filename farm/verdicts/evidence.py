@@ -11,7 +11,6 @@ from farm.results.numbers import Numbers
 from farm.results.reading import Delegation, Operator, Reading, RunError
 from farm.results.summary import summarise
 from farm.runtimes.logs.text import Log
-from farm.runtimes.logs.tool import Tool
 from farm.verdicts.subject import Subject
 
 
@@ -31,8 +30,6 @@ class Evidence:
     # Why the pass for either of those gave nothing.
     missing_outputs: str | None = None
     model_bytes: int | None = None
-    # The tool that printed it, if the run is known only from a log.
-    logged_by: Tool | None = None
 
     @cached_property
     def numbers(self) -> Numbers:

@@ -93,8 +93,9 @@ def _evidence(run: LoggedRun, unit: Unit | None, paste: Paste, board_type: Board
         instances=run.instances,
         concurrency="threads" if run.instances > 1 else "processes",
         version=run.reading.version,
+        logged_by=run.read_by,
     )
-    return Evidence(subject, readings=[run.reading], log=run.log, error=run.reading.error, logged_by=run.read_by)
+    return Evidence(subject, readings=[run.reading], log=run.log, error=run.reading.error)
 
 
 def _heading(run: LoggedRun, subject: Subject, paste: Paste) -> dict[str, Any]:

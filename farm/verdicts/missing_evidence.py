@@ -27,14 +27,14 @@ def request_unknown() -> Gap:
 
 def not_understood(evidence: Evidence, doubts: list[str]) -> Gap:
     remedy = "Remove what is named here from the backend, and measure again."
-    if evidence.logged_by:
+    if evidence.subject.logged_by:
         remedy = "Run the tool again without what is named here, and give its command and all of its output."
     return Gap("not-understood", " ".join(doubts[:3]), remedy)
 
 
 def provider_unknown(evidence: Evidence, name: str) -> Gap:
     remedy = f"Enrol the board, add a route with this provider to its type, and {NAME_A_WITNESS}."
-    if not evidence.logged_by:
+    if not evidence.subject.logged_by:
         remedy = f"Use a provider that the farm knows. Or add a route with this one, and {NAME_A_WITNESS}."
     return Gap("provider-unknown", f"The farm does not know what the provider {name!r} computes on.", remedy)
 

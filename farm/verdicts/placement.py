@@ -133,7 +133,7 @@ def _gap_on_the_cpu(evidence: Evidence, held: list[str]) -> Gap | None:
     # A vendor's tool fails outright when it lacks the provider that it is given.
     if held or (subject.harness == "native" and subject.provider):
         return None
-    return missing.request_unknown() if evidence.logged_by else missing.provider_unreported()
+    return missing.request_unknown() if evidence.subject.logged_by else missing.provider_unreported()
 
 
 def _by_cpu_time(evidence: Evidence, placement: Placement) -> Location:
@@ -188,7 +188,7 @@ def _gap_on_an_accelerator(evidence: Evidence, testimony: Testimony, placement: 
                 return missing.provider_unknown(evidence, provider)
     if doubts := _doubts(evidence):
         return missing.not_understood(evidence, doubts)
-    if evidence.logged_by:
+    if evidence.subject.logged_by:
         return missing.log_only(str(subject.unit)) if subject.provider else missing.request_unknown()
     if subject.unit in subject.witnesses:
         on_unit = testimony.active == {subject.unit}
@@ -248,7 +248,7 @@ def _on_the_cpu_instead(evidence: Evidence, placement: Placement, why: str) -> L
 
 
 def _how_to_ask(evidence: Evidence, unit: Unit) -> str:
-    subject, tool = evidence.subject, evidence.logged_by
+    subject, tool = evidence.subject, evidence.subject.logged_by
     provider = providers_of(subject.runtime).find(subject.provider or "")
     if provider and any(choice.unit == unit for choice in provider.choices):
         return f"Set {provider.name}'s option {provider.choices[0].option} to a value for the {unit.upper()}."

@@ -9,6 +9,7 @@ from farm.common.words import Concurrency, Unit
 from farm.jobs.run_spec import RunSpec
 from farm.models.info import ModelInfo
 from farm.results.judgement import Finding
+from farm.runtimes.logs.tool import Tool
 from farm.runtimes.registry import providers_of
 from farm.runtimes.routing import harness_for
 from farm.verdicts.board_problems import contradictions
@@ -37,6 +38,8 @@ class Subject:
     # The providers that the board's runtime has, if that is known.
     available: list[str] | None = None
     tool_arch: str | None = None
+    # The tool that printed it, if the run is known only from a log.
+    logged_by: Tool | None = None
     harness_findings: list[Finding] = field(default_factory=list)
     learnt: Learnt = field(default_factory=Learnt)
     # What the trials of its routes, and the calibration of its unit, showed.

@@ -25,7 +25,7 @@ def wrong_work(subject: Subject) -> Iterator[Finding]:
             remedy="If they belong to the model, correct the counts on the file's second line.",
         )
     # Neither a log nor a user's own command tells us what it chose.
-    if subject.work and subject.harness != "command":
+    if not subject.logged_by and subject.harness != "command":
         yield from _signature_not_chosen(model)
         yield from _made_up_values(model, subject.harness == "python")
 

@@ -164,13 +164,25 @@ def test_the_unit_of_a_delegate(library, options, expected):
         ("--use-gpu=true", ("gpu", "gpu")),
         ("--external_delegate_path /usr/lib/libvx_delegate.so", ("npu", "vx")),
         ("--use_coreml=true", ("npu", "coreml")),
-        ("--use_gpu=$GPU", UNKNOWN),
-        ("$FLAGS", UNKNOWN),
     ],
 )
 def test_benchmark_models_flags(flags, expected):
     command = f"./android_aarch64_benchmark_model --graph=net.tflite {flags}"
     assert asked(only_run(benchmark_model(command=command))) == expected
+
+
+@pytest.mark.parametrize("flags", ["--use_gpu=$GPU", "$FLAGS"])
+def test_the_tools_echo_shows_what_a_command_hides(flags):
+    log = benchmark_model(command=f"./benchmark_model --graph=net.tflite {flags}")
+    assert asked(only_run(log)) == ("cpu", "cpu")
+    assert asked(only_run(log.replace("Graph: [net.tflite]", ""))) == UNKNOWN
+
+
+@pytest.mark.parametrize("words", ["{} prints this:", "I ran {} 3 times, and it's slow", "{}"])
+def test_a_sentence_that_names_the_tool_is_no_command(words):
+    assert only_run(benchmark_model(command=words.format("benchmark_model")))["verdict"] == "verified"
+    assert only_run(benchncnn(row("net"), command=words.format("benchncnn"), device=-1))["verdict"] == "verified"
+    assert only_run(f"{words.format('benchncnn')}\n{row('net')}")["verdict"] == "unverified"
 
 
 @pytest.mark.parametrize("cut", ["STARTING!\n...\n", "Graph: [net.tflite]\n[...]\nLoaded model net.tflite\n", ""])

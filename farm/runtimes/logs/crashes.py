@@ -1,6 +1,7 @@
 """How shells, debuggers, C libraries and Android say that a process died."""
 
 import re
+from collections.abc import Sequence
 
 from farm.runtimes.logs.text import Log
 
@@ -27,21 +28,27 @@ BEFORE_AN_ABORT = (
 )
 
 
-def _spellings(name: str, number: int, words: str) -> str:
+def _spellings(signals: Sequence[str]) -> re.Pattern[str]:
+    names, words = "|".join(signals), "|".join(SIGNALS[name][1] for name in signals)
+    numbers = "|".join(str(SIGNALS[name][0]) for name in signals)
+    statuses = "|".join(str(128 + SIGNALS[name][0]) for name in signals)
     spellings = [
         rf"(?:^|\d |: )(?:{words})(?![a-z])",
         rf"^(?:zsh: |\[\d+\] [ +]*\d+ )(?i:{words})",
-        rf"[Ss]ignal:? (?:{number} \()?{name}\b|\b{name} received|(?:by|target|[Ff]atal|[Cc]aught) signal {number}\b",
-        rf"[Ee]xit(?:ed with)?(?: exit)? (?:code|status):? (?:{128 + number}|-{number})\b",
+        rf"ignal:? (?:\d+ \()?(?:{names})\b|(?:by|target|atal|aught) signal (?:{numbers})\b",
+        rf"xit(?:ed with)?(?: exit)? (?:code|status):? (?:{statuses}|-(?:{numbers}))\b",
     ]
-    return "|".join(spellings + ([BEFORE_AN_ABORT] if name == "SIGABRT" else []))
+    return re.compile("|".join([*spellings, BEFORE_AN_ABORT] if "SIGABRT" in signals else spellings))
 
 
-PATTERNS = {name: _spellings(name, number, words) for name, (number, words) in SIGNALS.items()}
-CRASH = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in PATTERNS.items()))
+# One pattern for them all is several times quicker than each in turn, and every line of a log meets it.
+CRASH = _spellings(list(SIGNALS))
+BY_SIGNAL = {name: _spellings([name]) for name in SIGNALS}
 
 
 def first_crash(log: Log) -> tuple[str, str] | None:
     """The signal's name, and the line that tells of it."""
     found = log.first(CRASH.pattern)
-    return (str(found.lastgroup), found.string) if found else None
+    if found is None:
+        return None
+    return next(name for name, pattern in BY_SIGNAL.items() if pattern.search(found.string)), found.string

@@ -90,21 +90,27 @@ def _words(text: str) -> list[str]:
 
 
 def _arguments(words: list[str], name: re.Pattern[str], nesting: int) -> list[str] | None:
-    """Of the first command among the words that runs the program. `chmod +x PROGRAM` only names it."""
+    """Of the first command among the words that runs the program."""
     for simple in _simple_commands(words):
         for place, word in enumerate(simple):
             found = name.search(word)
             if found and found.end() == len(word):
-                before, args = [each for each in simple[:place] if "=" not in each], simple[place + 1 :]
-                has_flags = any(re.match(r"--?[A-Za-z]|\d+$", arg) for arg in args)
-                if not before or has_flags or any(map(WRAPPER.fullmatch, before)):
-                    return args
+                if _runs_it(simple[:place], word, simple[place + 1 :]):
+                    return simple[place + 1 :]
             elif found and nesting:
                 # adb and ssh join their arguments, and hand them to another shell.
                 inner = _arguments([*_words(word), *simple[place + 1 :]], name, nesting - 1)
                 if inner is not None:
                     return inner
     return None
+
+
+def _runs_it(before: list[str], program: str, args: list[str]) -> bool:
+    """`chmod +x PROGRAM` only names it, as does a heading or a sentence."""
+    if any(re.match(r"--?[A-Za-z]|\d+$", arg) for arg in args) or any(map(WRAPPER.fullmatch, before)):
+        return True
+    comes_first = all("=" in word for word in before)
+    return comes_first and ("/" in program or any(re.search(r"\.\w|\$", arg) for arg in args))
 
 
 def _simple_commands(words: list[str]) -> Iterator[list[str]]:

@@ -33,5 +33,5 @@ class Benchncnn(NativeHarness):
 
     def parse(self, setup: Setup, log: Log, output: RepeatOutput) -> Reading:
         # With its command at the top, the parser knows that nothing was left out.
-        runs = parse_benchncnn(Log(["benchncnn ", *log.lines]))
+        runs = parse_benchncnn(Log(["./benchncnn", *log.lines]))
         return next((run for run in runs if run.reading.error), runs[0]).reading

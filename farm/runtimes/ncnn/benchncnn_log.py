@@ -59,16 +59,19 @@ class _Request:
 def _request(header: Log, command: Command | None, has_gaps: bool) -> _Request:
     """The header tells what the tool made of its arguments, so it outranks them."""
     asked = _Request()
+    printed = {line[1]: int(line[2]) for line in header.all(rf"^(\w+) = (-?{COUNT})$")}
     if command:
         numbers, pairs = command.args[: len(SETTINGS)], command.args[len(SETTINGS) :]
         given = dict(zip(SETTINGS, numbers, strict=False))
         asked.settings = {name: int(word) for name, word in given.items() if re.fullmatch(rf"-?{COUNT}", word)}
         odd = [word for name, word in given.items() if name not in asked.settings and "$" not in word]
         odd += [word for word in pairs if not word.startswith(("param=", "shape="))]
-        asked.doubts = [*command.doubts, *map(unknown_flag, odd)]
+        if "gpu_device" in printed:
+            asked.doubts = [unknown_flag(word) for word in odd if re.search("^--|=", word)]
+        else:
+            asked.doubts = [*command.doubts, *map(unknown_flag, odd)]
         if len(asked.settings) == len(given) and not asked.doubts:
             asked.settings.setdefault("gpu_device", THE_CPU)
-    printed = {line[1]: int(line[2]) for line in header.all(rf"^(\w+) = (-?{COUNT})$")}
     # Builds from before Vulkan end their header with `powersave`.
     if printed.keys() == set(SETTINGS[:3]) and not (has_gaps or header.first(DEVICE)):
         asked.settings.setdefault("gpu_device", THE_CPU)

@@ -17,20 +17,20 @@ US = 0.001
 
 
 def parse_benchmark_model(log: Log) -> list[LoggedRun]:
-    command = find_command(log, PROGRAM)
-    flags = read_own_flags(command)
+    echoed, loaded = log.word(r"^Graph: \[(.+)\]"), log.word(LOADED)
+    # The delegates' flags are echoed between the graph's and the loading of the model.
+    echo_is_whole = bool(echoed and loaded) and not log.has_gaps
+    flags = read_own_flags(find_command(log, PROGRAM), echo_is_whole)
     reading = read_timings(log)
     reading.error = tflite_failure(log, reading.measured)
     reading.version = log.word(r"Tensorflow Version : (\S+)")
     reading.peak_memory_mb = log.number(r"via periodic monitoring:") or log.number(r"footprint.{0,60} overall=")
     reading.operators = read_operators(log)
-    echoed = log.word(r"^Graph: \[(.+)\]")
-    model = file_name(echoed or log.word(LOADED) or flags.values.get("graph"))
+    model = file_name(echoed or loaded or flags.values.get("graph"))
     threads = log.count(r"Num threads: \[") or flags.count("num_threads")
     run = LoggedRun("benchmark_model", "tflite", reading, log, model, threads=threads)
-    # The delegates' flags are echoed between the graph's and the loading of the model.
-    echo_is_whole = bool(echoed and log.first(LOADED)) and not log.has_gaps
-    request = Request(flags.values, flags.doubts, "graph" in flags.values or echo_is_whole, bool(log.first(LOADED)))
+    shown = echo_is_whole or "graph" in flags.values
+    request = Request(flags.values, flags.doubts, shown, tells_of_delegates=bool(loaded))
     add_echo(log, request)
     place(run, request)
     return [run]

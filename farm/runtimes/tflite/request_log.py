@@ -44,26 +44,31 @@ class Request:
     tells_of_delegates: bool = False
 
 
-def read_own_flags(command: Command | None) -> Flags:
-    """TFLite's parser takes only --name=value, and of two the first. The rest is read for what its author meant."""
-    flags = Flags(doubts=list(command.doubts) if command else [])
-    words = command.args if command else []
+def read_own_flags(command: Command | None, echoed: bool = False) -> Flags:
+    """TFLite's parser takes only --name=value, and of two the first. The rest is read for what its author meant.
+
+    Where the tool has echoed its flags, it does not matter what the command hides.
+    """
+    flags, words = Flags(), command.args if command else []
+    hidden = list(command.doubts) if command else []
     for place, word in enumerate(words):
         name, equals, value = word.lstrip("-").partition("=")
         if not word.startswith("-"):
             follows_a_flag = place > 0 and re.fullmatch(r"-[^=]+", words[place - 1])
-            if word not in ("", "--") and not follows_a_flag:
-                flags.doubts.append(unknown_value(word))
+            if word and not follows_a_flag:
+                hidden.append(unknown_value(word))
             continue
         if not equals:
             value = next((each for each in words[place + 1 : place + 2] if not each.startswith("-")), "true")
-        if name not in KNOWN_FLAGS:
-            flags.doubts += [unknown_flag(word)] if name else []
+        if name and name not in KNOWN_FLAGS:
+            flags.doubts.append(unknown_flag(word))
             name = _probably_meant(name)
         if name in (*ASKING, *LIBRARY_FLAGS) and "$" in value.rpartition("/")[2]:
-            flags.doubts.append(unknown_value(word))
+            hidden.append(unknown_value(word))
         else:
             flags.values.setdefault(name, value)
+    if not echoed:
+        flags.doubts += hidden
     return flags
 
 
