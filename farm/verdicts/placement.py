@@ -241,9 +241,7 @@ def _on_the_cpu_instead(evidence: Evidence, placement: Placement, why: str) -> L
         message = f"{asked} was meant, but no accelerator was asked for. {why}"
     else:
         rule, message = "cpu-fallback", f"{asked} was asked for, but the CPU ran it. {why}"
-        remedy = (
-            f"Check that {subject.provider} is installed, and that it supports the model's operators and precision."
-        )
+        remedy = f"Check that the provider {subject.provider!r} loads, and takes the model's operators and precision."
     return Location("fallback", rule, placement, [Finding(code="cpu-fallback", message=message, remedy=remedy)])
 
 

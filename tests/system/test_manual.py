@@ -94,7 +94,7 @@ def test_the_commands_for_comparing_and_for_logs(desk):
     names |= {"--job 12": "--job 3", "--across backend": "--across board", "--reference cpu": "--reference evk-1"}
     assert desk.type_in(compare + export, names).count("labos-6.6") >= 4
     assert (desk.folder / "samples.csv").read_text().count(",steady,") == 500
-    (logs,) = blocks("docs/harnesses.md")
+    (logs,) = blocks("docs/logs.md")
     models.conv_onnx(desk.folder / "squeezenet.onnx")
     assert "0.900" in desk.type_in(logs, {"adb logcat -d": "cat npu.log"})
 

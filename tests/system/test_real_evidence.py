@@ -1,7 +1,9 @@
 """Verdicts on what real runtimes really do, with no stand-in."""
 
+import shlex
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -141,3 +143,26 @@ def test_a_python_runs_bundle_repeats_it_anywhere(farm, conv, tmp_path):
     shutil.copy(conv, folder / "graph/model.onnx")
     assert '"samples_ms": [' in subprocess.check_output(["sh", folder / "repeat.sh"], text=True)
     assert str(farm.home) not in (folder / "spec.json").read_text()
+
+
+PACED = """
+import time
+for _ in range(20):
+    start = time.process_time()
+    while time.process_time() - start < {work}:
+        pass
+    time.sleep(0.08)
+    print("inferfarm sample", {sample})
+"""
+
+
+def test_a_paced_program_is_verified_and_one_that_waits_is_told_why_not(farm, tmp_path):
+    scripts = {"paced": PACED.format(work=0.01, sample=10), "waiting": PACED.format(work=0, sample=80)}
+    job = job_for("here", models.conv_onnx(tmp_path / "m.onnx"), measure=ONCE)
+    job["backends"] = {
+        name: {"runtime": "onnxruntime", "command": shlex.join([sys.executable, "-c", script])}
+        for name, script in scripts.items()
+    }
+    paced, waiting = farm.run(job)["runs"]
+    assert (paced["verdict"], paced["rule"]) == ("verified", "cpu-time")
+    assert (waiting["rule"], "missing-evidence" in codes(waiting)) == ("little-cpu-time", True)
