@@ -9,8 +9,9 @@ from farm.actions.controller import Controller
 from farm.boards.board_type import Route
 from farm.common.redaction import secrets_in, without
 from farm.errors import Conflict
-from farm.jobs.run_spec import RunSpec
+from farm.jobs.run_spec import INPUTS_FILE, RunSpec
 from farm.models.bundle import Bundle
+from farm.planning.raw_samples import make_raw_samples, sample_request
 from farm.queries.run_details import run_detail
 from farm.results.documents import RunDetail
 from farm.runtimes.agent_files import agent_files
@@ -37,6 +38,10 @@ def write_archive(controller: Controller, run_id: int, with_model: bool, target:
         spec, route, places = RunSpec.model_validate(row.spec), Route.model_validate(row.route), row.places
         bsp = row.bsp.facts if row.bsp else {}
     bundles = _bundles(spec, places)
+    if places.get("samples"):
+        inputs = spec.model.inputs
+        inputs_file = controller.blobs.get(inputs.files[INPUTS_FILE].sha256).path if inputs else None
+        bundles["samples"] = make_raw_samples(sample_request(spec, "timing"), inputs_file, controller.blobs.add).bundle
     secrets = secrets_in(route.env, route.options)
     texts = _records(detail, bsp) | _means_to_repeat(detail, route, places, bundles)
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

@@ -62,12 +62,23 @@ class Input(BaseModel):
         return WHOLE_RANGES[self.dtype] if held_as(self.dtype) in ("int8", "uint8") else (1, 1)
 
 
+class Output(BaseModel):
+    name: str
+    dtype: str
+    # Its index among its graph's tensors.
+    tensor: int
+    scale: float | None = None
+    zero_point: int = 0
+
+
 class ModelInfo(BaseModel):
     format: str
     # None: the file does not show it.
     precision: Precision | None
     quantisation: Quantisation | None = None
     inputs: list[Input]
+    # Listed only for a format whose tool writes outputs as bare values.
+    outputs: list[Output] = []
     # Sizes that the file itself proposes for dynamic dimensions.
     stored_dims: dict[str, int] = {}
     # Files of weights, relative to the model, each with the least size that it must have.

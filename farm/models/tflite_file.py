@@ -9,6 +9,7 @@ from farm.models.info import (
     Input,
     ModelInfo,
     NoSuchSignature,
+    Output,
     axis_name,
     check_input,
     check_input_count,
@@ -17,7 +18,7 @@ from farm.models.info import (
 from farm.models.precision import overall_precision, overall_quantisation
 from farm.models.steering import may_steer
 from farm.models.tflite_flow import flow_of
-from farm.models.tflite_graph import DTYPES, TfliteFile
+from farm.models.tflite_graph import DTYPES, Graph, TfliteFile
 from farm.models.tflite_layers import COMPILED, layers_of
 
 
@@ -53,6 +54,7 @@ def _describe(file: TfliteFile, chosen: str | None) -> ModelInfo:
         precision=overall_precision(layers),
         quantisation=overall_quantisation(layers),
         inputs=inputs,
+        outputs=_outputs(file.model.Subgraphs(index), graphs[index]),
         compiled_for=next((COMPILED[operator] for operator in operators if operator in COMPILED), None),
         stored_dims=_stored_batches(tensors, inputs),
         signatures=list(signatures),
@@ -93,10 +95,30 @@ def _input(tensor: Any, name: str) -> Input:
     found = Input(name=name, dtype=DTYPES.get(tensor.Type(), "unknown"), shape=shape)
     found.unnamed_batch = shape[:1] == [BATCH]
     found.resizable = 0 in sizes or not (sizes or tensor.HasRank())
-    if (quantisation := tensor.Quantization()) and quantisation.ScaleLength() and 0 < quantisation.Scale(0) < 1e30:
-        found.scale = quantisation.Scale(0)
-        found.zero_point = quantisation.ZeroPoint(0) if quantisation.ZeroPointLength() else 0
+    found.scale, found.zero_point = _quantisation(tensor)
     return found
+
+
+def _outputs(stored: Any, graph: Graph) -> list[Output]:
+    """Empty for a graph with too many to check."""
+    if len(graph.outputs) > MAX_INPUTS or not all(place in graph.tensors for place in graph.outputs):
+        return []
+    outputs: dict[str, Output] = {}
+    for position, place in enumerate(graph.outputs):
+        tensor = stored.Tensors(place)
+        name = _text(tensor.Name())
+        while name in outputs:
+            name = f"{name}_{position}"
+        outputs[name] = output = Output(name=name, dtype=graph.tensors[place].dtype, tensor=place)
+        output.scale, output.zero_point = _quantisation(tensor)
+    return list(outputs.values())
+
+
+def _quantisation(tensor: Any) -> tuple[float | None, int]:
+    """The scale and the zero point."""
+    if (stored := tensor.Quantization()) and stored.ScaleLength() and 0 < stored.Scale(0) < 1e30:
+        return stored.Scale(0), stored.ZeroPoint(0) if stored.ZeroPointLength() else 0
+    return None, 0
 
 
 def _stored_batches(tensors: list[Any], inputs: list[Input]) -> dict[str, int]:

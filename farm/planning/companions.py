@@ -7,7 +7,7 @@ from farm.jobs.run_spec import Backend, Conversion, Feed, RunSpec, StoredModel
 from farm.jobs.spec import Verify
 from farm.models.dtypes import STRING
 from farm.models.info import Input
-from farm.runtimes.registry import default_runtime
+from farm.runtimes.registry import default_runtime, runtimes
 
 CONTROL = "cpu-control"
 
@@ -58,6 +58,20 @@ def reference_for(spec: RunSpec, reference: StoredModel, verify: Verify) -> RunS
         measure=spec.measure,
         verify=verify.model_copy(update={"mask": None}),
     )
+
+
+def ways_to_the_reference(spec: RunSpec) -> list[RunSpec]:
+    """The preferred one first: a run of the vendor's tool has its reference from the same tool, where that reads it."""
+    if spec.reference is None:
+        return []
+    reference, own = spec.reference, spec.backend
+    harnesses = runtime.harnesses if (runtime := runtimes().get(reference.backend.runtime)) else ()
+    if not any(harness.name == "native" and "outputs" in harness.passes for harness in harnesses):
+        return [reference]
+    same_tool = own.harness == "native" and own.runtime == reference.backend.runtime
+    backend = reference.backend.model_copy(update={"harness": "native", "tool": own.tool if same_tool else None})
+    by_tool = reference.model_copy(update={"backend": backend})
+    return [by_tool, reference] if same_tool else [reference, by_tool]
 
 
 def _shared(feed: Feed, own: Input, target: Input, reference: StoredModel) -> Feed:

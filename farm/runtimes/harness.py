@@ -10,7 +10,13 @@ from farm.boards.board_type import Route
 from farm.common.words import HarnessName, Purpose
 from farm.jobs.run_spec import INPUTS_FILE, Feed, RunSpec
 from farm.results.judgement import Finding
-from farm.results.reading import Reading
+from farm.results.reading import OUTPUTS_FILE, Reading
+from farm.runtimes.raw_tensors import RawSamples
+
+# Without `verify`, enough to hold a run against its control.
+CHECKED_SAMPLES = 4
+# The passes that store outputs.
+CHECKING = ("outputs", "reference")
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Places:
     inputs: str | None = None
     artifacts: str | None = None
     tool: str | None = None
+    samples: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Setup:
     board: Board
     places: Places
     purpose: Purpose = "timing"
+    # For a harness that reads raw samples, once a worker has made them.
+    samples: RawSamples | None = None
 
     @property
     def model_file(self) -> str:
@@ -101,6 +110,14 @@ class Harness(ABC):
         """What a user should know about running this in this harness."""
         return []
 
+    def reads_raw_samples(self, spec: RunSpec, purpose: Purpose) -> bool:
+        """If so, the worker makes the samples, and puts them in `places.samples` as files of bare values."""
+        return False
+
+    def outputs_file(self, setup: Setup, output: RepeatOutput) -> bytes | None:
+        """Of a process that was read without an error, in the form that agent/outputs.py describes."""
+        return output.files.get(OUTPUTS_FILE)
+
     @abstractmethod
     def launch(self, setup: Setup) -> Launch:
         """Raises `CannotRun` for what it cannot express. Planning calls it too, to find that out."""
@@ -108,3 +125,12 @@ class Harness(ABC):
     @abstractmethod
     def read(self, setup: Setup, output: RepeatOutput) -> Reading:
         """A process that failed gives a reading with an `error`. Output that is nonsense raises `ValueError`."""
+
+
+def checked_samples(spec: RunSpec) -> int:
+    return spec.verify.samples if spec.verify else CHECKED_SAMPLES
+
+
+def has_values(feed: Feed) -> bool:
+    """False for an input whose values are left to the tool."""
+    return any(given is not None for given in (feed.array, feed.low, feed.values, feed.text))

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 
-from farm.boards.board import Board
+from farm.boards.board import Board, InstalledTool
 from farm.common.words import HarnessName
 from farm.errors import CannotRun
 from farm.jobs.run_spec import TOOL_FILE, Feed, RunSpec
@@ -18,6 +18,8 @@ from farm.runtimes.logs.tool import NOTHING_MEASURED, Tool
 class NativeHarness(Harness):
     name: HarnessName = "native"
     tool: Tool
+    # Programs that it drives on a board that lacks the tool.
+    other_programs: Sequence[str] = ()
     # Shell that makes "$tool" describe its flags, without running a benchmark.
     usage_command: str
     # The tools print no version, but BSPs keep them in folders called by this word and a version.
@@ -25,13 +27,21 @@ class NativeHarness(Harness):
     # The types of input for which the tool makes up values.
     dtypes: Collection[str] = PLAIN_DTYPES
 
-    def offers(self, spec: RunSpec, board: Board) -> str | None:
+    @property
+    def programs(self) -> list[str]:
+        return [self.tool.name, *self.other_programs]
+
+    def installed(self, spec: RunSpec, board: Board) -> InstalledTool | None:
         """A pushed tool is asked once it is on the board, and is then listed under its hash."""
-        installed = board.inventory.tools.get(spec.backend.tool.sha256 if spec.backend.tool else self.tool.name)
+        keys = [spec.backend.tool.sha256] if spec.backend.tool else self.programs
+        return next(filter(None, map(board.inventory.tools.get, keys)), None)
+
+    def offers(self, spec: RunSpec, board: Board) -> str | None:
+        installed = self.installed(spec, board)
         return installed.usage if installed else None
 
     def check_installed(self, spec: RunSpec, board: Board) -> None:
-        if not spec.backend.tool and self.tool.name not in board.inventory.tools:
+        if not spec.backend.tool and not self.installed(spec, board):
             raise CannotRun(
                 f"{board.name} has no {self.tool.name}.",
                 f"Push one with `tool:`, or put it on the board's PATH and run `farm board doctor {board.name}`.",
@@ -45,14 +55,17 @@ class NativeHarness(Harness):
                 raise CannotRun(cause, "Use `harness: python`.")
 
     def installed_version(self, spec: RunSpec, board: Board) -> str | None:
-        installed = board.inventory.tools.get(self.tool.name)
+        installed = self.installed(spec, board)
         if spec.backend.tool or not (installed and self.versioned_folder):
             return None
         return Log([installed.path]).word(rf"{self.versioned_folder}-(\d[\d.]*)/")
 
     def program(self, setup: Setup) -> str:
-        pushed = setup.spec.backend.tool
-        return f"{setup.places.tool}/{TOOL_FILE}" if pushed else setup.board.inventory.tools[self.tool.name].path
+        if setup.spec.backend.tool:
+            return f"{setup.places.tool}/{TOOL_FILE}"
+        installed = self.installed(setup.spec, setup.board)
+        assert installed
+        return installed.path
 
     def refusal(self, what: str) -> CannotRun:
         return CannotRun(f"This {self.tool.name} cannot {what}.", "Use `harness: python`, or a newer build as `tool`.")

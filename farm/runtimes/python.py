@@ -15,11 +15,9 @@ from farm.models.info import ModelInfo
 from farm.results.reading import OUTPUTS_FILE, Reading, RunError
 from farm.runtimes.delegation import count_delegation
 from farm.runtimes.failures import process_failure
-from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup
+from farm.runtimes.harness import Harness, Launch, RepeatOutput, Setup, checked_samples
 
 PHASES = ("import", "inputs", "load", "first", "warmup", "steady")
-# Without `verify`, enough to hold a run against its control.
-CHECKED_SAMPLES = 4
 
 
 class _Message(BaseModel):
@@ -118,7 +116,7 @@ def agent_launch(setup: Setup, overrides: Json, results: tuple[str, ...]) -> Lau
         "signature": _signature(spec.model.info),
         "inputs_file": setup.inputs_file,
         "feeds": [feed.model_dump() for feed in spec.feeds],
-        "checked_samples": spec.verify.samples if spec.verify else CHECKED_SAMPLES,
+        "checked_samples": checked_samples(spec),
         "mask": spec.verify and spec.verify.mask,
     }
     return Launch(

@@ -9,10 +9,15 @@ from sqlalchemy.orm import Session
 
 from farm.boards.enrolment import Probe
 from farm.boards.series import SERIES_FILES, Series, read_series
+from farm.common.digests import value_digest
 from farm.common.formatting import size
+from farm.common.words import Purpose
 from farm.errors import LabError
+from farm.jobs.run_spec import INPUTS_FILE, RunSpec
 from farm.models.bundle import Bundle
+from farm.planning.raw_samples import make_raw_samples, sample_request
 from farm.runtimes.harness import Launch, RepeatOutput
+from farm.runtimes.raw_tensors import RawSamples
 from farm.store.boards import board_of, record_probe
 from farm.store.queue import Held, Lease
 from farm.store.tables import BoardRow
@@ -43,6 +48,7 @@ class ClaimedBoard:
         self.transport, self.sources = control.connection.transport, control.sources
         self.cache, self.agent = control.cache(probe), control.agent(probe)
         self.phase = "stage"
+        self._samples: dict[str, RawSamples] = {}
 
     def _arrive(self, probe: Probe) -> str | None:
         """Returns the label of a BSP that the job wants instead, if there is a hook to flash it."""
@@ -65,6 +71,15 @@ class ClaimedBoard:
     def log(self, message: str) -> None:
         with self.holding() as held:
             held.log(message)
+
+    def raw_samples(self, spec: RunSpec, purpose: Purpose) -> RawSamples:
+        """A run and its control, and a sweep's runs, share theirs."""
+        request, inputs = sample_request(spec, purpose), spec.model.inputs
+        key = value_digest([request, inputs and inputs.sha256])
+        if key not in self._samples:
+            inputs_file = self.sources.path(inputs.files[INPUTS_FILE]) if inputs else None
+            self._samples[key] = make_raw_samples(request, inputs_file, self.controller.blobs.add)
+        return self._samples[key]
 
     def stage(self, bundles: Mapping[str, Bundle]) -> None:
         """`bundles` are keyed by what to call them in the job's log."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 from farm.common.limits import KEPT_LOG_BYTES
 from farm.common.redaction import secrets_in, without
 from farm.errors import BoardLost
-from farm.results.reading import OUTPUTS_FILE, Reading, RunError
+from farm.results.reading import Reading, RunError
 from farm.results.record import BoardState, Participant, Record
 from farm.runtimes.harness import RepeatOutput
-from farm.runtimes.routing import read_output
+from farm.runtimes.routing import harness_for, read_output
 from farm.store.records import add_record
 from farm.store.tables import RunRow
 from farm.worker.claimed_board import ClaimedBoard, Executed
@@ -55,7 +55,7 @@ def record_of(run: ActiveRun, step: Step, executed: Executed, reading: Reading) 
         status=output.status,
         stdout=output.stdout,
         stderr=output.stderr,
-        outputs=output.files.get(OUTPUTS_FILE),
+        outputs=None if reading.error else harness_for(step.setup.spec.backend).outputs_file(step.setup, output),
         files=_files_to_replay(step, output),
     )
     return Record([participant], executed.series, BoardState.of(step.setup.board))

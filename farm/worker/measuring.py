@@ -73,16 +73,25 @@ def _with_pushed_tools(claimed: ClaimedBoard, specs: list[RunSpec]) -> Board:
 
 
 def _start_runs(claimed: ClaimedBoard, specs: dict[int, RunSpec], board: Board) -> list[ActiveRun]:
+    with claimed.holding() as held:
+        rows = open_runs(held.session, held.batch)
+        begun_by = {row.id: Route.model_validate(row.route) if row.repeats_done else None for row in rows}
+    # Outside any transaction, since a tool's input files may have to be fetched and made.
+    settled: dict[int, ActiveRun | CannotRun] = {}
+    for run_id, route in begun_by.items():
+        try:
+            settled[run_id] = activate(run_id, specs[run_id], board, claimed, route)
+        except CannotRun as reason:
+            settled[run_id] = reason
     runs = []
     with claimed.holding() as held:
         for row in open_runs(held.session, held.batch):
-            try:
-                begun_by = Route.model_validate(row.route) if row.repeats_done else None
-                runs.append(run := activate(row.id, specs[row.id], board, claimed, begun_by))
-                run.repeats_done, run.repeats_wanted = row.repeats_done, row.repeats_wanted
-                progress.start_run(row, run.route, asdict(run.timing.setup.places), *shown_command(run.timing))
-            except CannotRun as reason:
-                end_run(row, "skipped", reason=str(reason))
+            if isinstance(run := settled[row.id], CannotRun):
+                end_run(row, "skipped", reason=str(run))
+                continue
+            run.repeats_done, run.repeats_wanted = row.repeats_done, row.repeats_wanted
+            progress.start_run(row, run.route, asdict(run.timing.setup.places), *shown_command(run.timing))
+            runs.append(run)
     return runs
 
 
@@ -122,8 +131,8 @@ def _passes(claimed: ClaimedBoard, run: ActiveRun) -> None:
         note_interrupts(run, executed)
         with claimed.holding() as held:
             progress.add_pass(held, record_of(run, step, executed, reading))
-    if run.no_reference and not run.failed:
-        reading = Reading(error=RunError(fault="job", message=run.no_reference))
+    for purpose, reason in () if run.failed else run.refused.items():
+        reading = Reading(error=RunError(fault="job", message=reason))
         with claimed.holding() as held:
             board = BoardState.of(run.timing.setup.board)
-            progress.add_pass(held, Record([Participant(run.id, "reference", 1, reading)], {}, board))
+            progress.add_pass(held, Record([Participant(run.id, purpose, 1, reading)], {}, board))

@@ -1,5 +1,6 @@
 """Finds out what a board is and what is installed on it."""
 
+import posixpath
 import re
 import time
 from collections.abc import Mapping
@@ -86,12 +87,18 @@ def take_inventory(connection: Connection, cache: BoardCache, board_type: BoardT
     printed = as_text(split_sections(connection.transport.run(script, INVENTORY_TIMEOUT).stdout, boundary))
     runtimes = {name: _installed(text) for name, text in printed.items()}
     places = {
-        harness.tool.name: (harness, " ".join([*board_type.tools.get(name, []), f'"$(command -v {name})"']))
+        name: (harness, " ".join([*board_type.tools.get(name, []), *_usual_places(name, connection.python)]))
         for harness in native_harnesses()
-        if (name := harness.tool.name)
+        for name in harness.programs
     }
     tools = describe_tools(connection.transport, places)
     return Inventory(python=connection.python if runtimes else None, runtimes=runtimes, tools=tools)
+
+
+def _usual_places(program: str, python: str) -> list[str]:
+    """As shell words. A wheel puts its scripts beside a virtual environment's Python, which is not on PATH."""
+    folder = posixpath.dirname(python)
+    return [f'"$(command -v {program})"', *([quote(f"{folder}/{program}")] if folder else [])]
 
 
 def describe_tools(transport: Transport, places: Mapping[str, tuple[NativeHarness, str]]) -> dict[str, InstalledTool]:

@@ -9,8 +9,9 @@ from farm.common.words import Purpose
 from farm.errors import CannotRun
 from farm.jobs.run_spec import RunSpec
 from farm.models.bundle import Bundle
+from farm.planning.companions import ways_to_the_reference
 from farm.runtimes.harness import Launch, Places, Setup
-from farm.runtimes.routing import artifacts_for, find_route, harness_for, set_up
+from farm.runtimes.routing import NOWHERE, artifacts_for, find_route, harness_for, set_up
 from farm.worker.claimed_board import ClaimedBoard
 
 GOVERNORS = "/sys/devices/system/cpu/cpufreq/policy*/scaling_governor"
@@ -34,8 +35,8 @@ class ActiveRun:
     route: Route
     timing: Step
     passes: list[Step] = field(default_factory=list)
-    # Why the reference cannot be computed on this board.
-    no_reference: str | None = None
+    # The passes that `verify` needs and this board cannot make, each with the reason.
+    refused: dict[Purpose, str] = field(default_factory=dict)
     repeats_done: int = 0
     # A gate or a search may change it.
     repeats_wanted: int = 0
@@ -63,24 +64,45 @@ def activate(run_id: int, spec: RunSpec, board: Board, claimed: ClaimedBoard, be
     route = begun_by or found
     run = ActiveRun(run_id, route, make_step(str(run_id), "timing", spec, route, board, claimed))
     purposes = [each for each in harness_for(spec.backend).passes if each != "profile" or spec.measure.profile]
-    run.passes = [make_step(f"{run_id}-{purpose}", purpose, spec, route, board, claimed) for purpose in purposes]
-    if spec.reference and "outputs" in purposes:
+    for purpose in purposes:
         try:
-            on_cpu = find_route(spec.reference, board)
-            run.passes.append(make_step(f"{run_id}-reference", "reference", spec.reference, on_cpu, board, claimed))
+            run.passes.append(make_step(f"{run_id}-{purpose}", purpose, spec, route, board, claimed))
         except CannotRun as reason:
-            run.no_reference = str(reason)
+            if spec.verify and purpose == "outputs":
+                run.refused[purpose] = str(reason)
+    if any(step.setup.purpose == "outputs" for step in run.passes):
+        _add_reference(run, board, claimed)
     return run
 
 
+def _add_reference(run: ActiveRun, board: Board, claimed: ClaimedBoard) -> None:
+    reasons = []
+    for spec in ways_to_the_reference(run.spec):
+        try:
+            run.passes.append(
+                make_step(f"{run.id}-reference", "reference", spec, find_route(spec, board), board, claimed)
+            )
+            return
+        except CannotRun as reason:
+            reasons.append(str(reason))
+    if reasons:
+        run.refused["reference"] = reasons[0]
+
+
 def make_step(name: str, purpose: Purpose, spec: RunSpec, route: Route, board: Board, claimed: ClaimedBoard) -> Step:
-    model = spec.model
+    model, harness = spec.model, harness_for(spec.backend)
     parts = {"graph": model.graph, "inputs": model.inputs, "artifacts": artifacts_for(spec, route, board)}
+    samples = None
+    if harness.reads_raw_samples(spec, purpose):
+        # If it is going to refuse, then before the samples are made.
+        harness.launch(replace(set_up(spec, route, board, NOWHERE), purpose=purpose))
+        samples = claimed.raw_samples(spec, purpose)
+        parts |= {"inputs": None, "samples": samples.bundle}
     bundles = {part: bundle for part, bundle in (parts | {"tool": spec.backend.tool}).items() if bundle}
     folders = {part: claimed.cache.path(bundle) for part, bundle in bundles.items()}
     places = Places(agent=claimed.agent.agent_folder, run=claimed.agent.run_folder(name), **folders)
-    setup = replace(set_up(spec, route, board, places), purpose=purpose)
-    launch = harness_for(spec.backend).launch(setup)
+    setup = replace(set_up(spec, route, board, places), purpose=purpose, samples=samples)
+    launch = harness.launch(setup)
     return Step(
         name,
         setup,

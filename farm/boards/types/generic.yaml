@@ -35,6 +35,9 @@ routes:
   - {runtime: onnxruntime, unit: npu, provider: NnapiExecutionProvider, when: {android: .}}
   - {runtime: tflite, unit: gpu, provider: gpu, harness: native, when: {android: .}}
   - {runtime: tflite, unit: npu, provider: nnapi, harness: native, when: {android: .}}
+  # LiteRT 2's tools, which alone have this flag.
+  - {runtime: tflite, unit: gpu, provider: gpu, harness: native, when: {offers: --use_npu}}
+  - {runtime: tflite, unit: npu, provider: dispatch, harness: native, when: {offers: --use_npu}}
 
 # Looked for here first, then on PATH.
 tools:

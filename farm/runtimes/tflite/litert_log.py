@@ -4,12 +4,13 @@ Both register every accelerator that they find, asked for or not. Only the scrip
 """
 
 from farm.results.reading import Reading, ToolSummary
-from farm.runtimes.logs.flags import Syntax, read_flags
+from farm.runtimes.logs.flags import Syntax, read_flags, unknown_flag
 from farm.runtimes.logs.shell import find_command
 from farm.runtimes.logs.text import Log
 from farm.runtimes.logs.tool import LoggedRun, Tool, file_name
 from farm.runtimes.tflite.benchmark_model_log import PROGRAM, read_timings
 from farm.runtimes.tflite.failure_log import tflite_failure
+from farm.runtimes.tflite.flags import KNOWN_FLAGS
 from farm.runtimes.tflite.request_log import Request, add_echo, place, read_own_flags
 
 SCRIPT = r"litert-benchmark|(?:[\w.]{1,40}\.)?benchmark_litert_model(?:\.py)?"
@@ -37,6 +38,13 @@ def parse_script(log: Log) -> list[LoggedRun]:
     asked = flags.values | {f"use_{unit.lower()}": "true" for unit in (echoed or "").split(" | ")}
     request = Request(asked, flags.doubts, shown=bool(echoed) or "model" in flags.values)
     return [_run("litert-benchmark", log, request, flags.values.get("model"), flags.count("num_threads"))]
+
+
+def parse_own_run(log: Log, flags: dict[str, str]) -> LoggedRun:
+    """Of a process that the farm started, with these flags beside those that say what to run and how often."""
+    known = {*KNOWN_FLAGS, *SCRIPT_SYNTAX.valued.split(), *SCRIPT_SYNTAX.switches.split()}
+    doubts = [unknown_flag(f"--{name}") for name in flags if name not in known]
+    return _run("benchmark_model", log, Request(flags, doubts, shown=True), None, None)
 
 
 def _run(tool: str, log: Log, request: Request, model: str | None, threads: int | None) -> LoggedRun:

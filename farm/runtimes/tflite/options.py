@@ -6,7 +6,8 @@ SWITCHES = """
     allow_dynamic_profiling_buffer_increase allow_fp16 allowed_cache_mode disable_delegate_clustering disable_nnapi_cpu
     enable_builtin_cast_constant_cache enable_op_profiling error_during_init error_during_invoke error_during_prepare
     gpu_experimental_enable_quant gpu_inference_for_sustained_speed gpu_precision_loss_allowed hexagon_profiling
-    nnapi_allow_dynamic_dimensions nnapi_allow_fp16 nnapi_use_burst_mode release_dynamic_tensors
+    nnapi_allow_dynamic_dimensions nnapi_allow_fp16 nnapi_use_burst_mode qualcomm_enable_just_in_time
+    release_dynamic_tensors
     report_peak_memory_footprint require_full_delegation use_caching use_coreml use_gpu use_hexagon use_nnapi
     use_vxdelegate use_xnnpack verbose xnnpack_force_fp16
 """

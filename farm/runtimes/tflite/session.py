@@ -170,10 +170,14 @@ class TfliteSession:
         return read_counters(self._interpreter.get_TI_benchmark_data(), self._subgraphs) if self._on_tidl else {}
 
     def outputs(self, returned: Any) -> dict[str, Any]:
-        outputs = {}
-        for tensor in self._graph.output_details():
+        outputs: dict[str, Any] = {}
+        for position, tensor in enumerate(self._graph.output_details()):
+            # A converter may give several outputs one name, or none.
+            name = tensor["name"]
+            while name in outputs:
+                name = f"{name}_{position}"
             values, (scale, zero_point) = self._graph.get_tensor(tensor["index"]), tensor["quantization"]
-            outputs[tensor["name"]] = (values.astype("float32") - zero_point) * scale if scale else values
+            outputs[name] = (values.astype("float32") - zero_point) * scale if scale else values
         return outputs
 
     def end_profile(self) -> list[dict[str, Any]]:

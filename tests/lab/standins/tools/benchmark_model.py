@@ -15,6 +15,7 @@ import sys
 import time
 from pathlib import Path
 
+import tensor_files
 from hardware import CONFIG, ROOT, latency_ms, neutron_takes, note, raise_interrupts, version, vivante_unit
 
 VERSION = version()
@@ -23,6 +24,7 @@ DEFAULTS = {"graph": "", "num_threads": "-1", "num_runs": "50", "min_secs": "1",
 DEFAULTS |= dict.fromkeys(["warmup_min_secs", "enable_op_profiling", *CONFIG["flags"]], "")
 DEFAULTS |= {name: "" for name, first in {"use_xnnpack": (2, 2), "run_frequency": (2, 5)}.items() if first <= VERSION}
 DEFAULTS |= dict.fromkeys(["input_layer", "input_layer_shape", "input_layer_value_range"], "")
+DEFAULTS |= {name: "" for name, first in tensor_files.FLAGS.items() if first <= VERSION}
 KERNELS = {
     "libvx_delegate.so": "Vx Delegate",
     "libethosu_delegate.so": "EthosuDelegate",
@@ -128,6 +130,8 @@ def main():
         say(f"Inference timings in us: Init: 12500, First inference: 4625131, Inference (avg): {ms * 1000:g}")
     if flags["enable_op_profiling"] == "true":
         profile(node, ms)
+    if flags.get("input_layer_value_files"):
+        tensor_files.compute(flags, unit)
     if CONFIG.get("inferences_fail"):
         sys.exit("ERROR: Node number 2 (Vx Delegate) failed to invoke.\nBenchmarking failed.")
 
