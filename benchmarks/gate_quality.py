@@ -13,33 +13,42 @@ from pathlib import Path
 import numpy as np
 
 from farm.analysis.cells import Cell
+from farm.analysis.change import no_past
 from farm.analysis.gate import Judge, overall
-from farm.analysis.measured import Measured
 from farm.jobs.questions import Gate, Side
-from farm.results.documents import Run
+from farm.results.answers import OutputChange
 from farm.results.intervals import looks
+from farm.results.judgement import Judgement
+from farm.results.metrics import METRICS
+from farm.results.numbers import Numbers
+from farm.results.run import RunResult
 
 GATE = Gate(baseline=Side(model="old"), candidate=Side(model="new"), max_slowdown="5%")
 SCHEDULE = looks(5, GATE.max_repeats)
-RUNNING = Run(id=1, batch=1, state="running")
-DONE = Run(id=1, batch=1, state="done", verdict="verified", typical_ms=1)
+LATENCY = METRICS["latency"]
+RUNNING = RunResult(id=1, batch=1, state="running")
+DONE = RunResult(id=1, batch=1, state="done", judgement=Judgement(verdict="verified"))
 # For each slowdown: the outcome that is counted, and the least and the most of it that is allowed.
 RECORDED_TARGETS = {0: ("regression", 0, 0.01), 0.1: ("pass", 0, 0.01), 0.2: ("regression", 0.95, 1)}
 INDEPENDENT_TARGETS = {0: ("pass", 0.99, 1), 0.1: ("regression", 0.99, 1), 0.2: ("regression", 1, 1)}
 
 
 def cell_of(times, repeats, run):
-    return Cell(*(Measured(run, [{"p50_ms": ms} for ms in side[:repeats]]) for side in times))
+    def side(values):
+        numbers = Numbers(repeats=repeats, metrics={"latency": LATENCY.metric(LATENCY.combine(values), values)})
+        return run.model_copy(update={"numbers": numbers, "rounds": {"latency": values}})
+
+    return Cell(*(side(list(values[:repeats])) for values in times))
 
 
 def run_job(cells):
     """Adds rounds as a worker does. Each cell is the times of its two sides. Gives the outcome and the most rounds."""
-    judge, results, rounds = Judge(GATE, cells, SCHEDULE, lambda *_: []), [], []
+    judge, results, rounds = Judge(GATE, len(cells), SCHEDULE, no_past), [], []
     for times in cells:
         repeats = SCHEDULE[0]
         while more := judge.repeats_needed(cell_of(times, repeats, RUNNING)):
             repeats = more
-        results.append(judge.cell(cell_of(times, repeats, DONE), verify=False).outcome)
+        results.append(judge.cell(cell_of(times, repeats, DONE), OutputChange()).outcome)
         rounds.append(repeats)
     return overall(results), max(rounds)
 

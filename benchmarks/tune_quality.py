@@ -14,14 +14,16 @@ import numpy as np
 from farm.analysis.tuning import Setting, Trial, best_and_ties, next_setting
 from farm.jobs.questions import Tune
 from farm.planning.tuning_sweep import tuning_sweep
+from farm.results.metrics import METRICS
 from farm.runtimes.cores import cores_needed
 
 CORES, REPEATS, NOISE, SECONDS_PER_REPEAT = 80, 5, 0.02, 3
 NEAR_ENOUGH, TIME_SHARE = 0.95, 0.25
+THROUGHPUT = METRICS["throughput"]
 
 
 def full_grid():
-    sweep = tuning_sweep(CORES, can_batch=True, shares_sessions=True)
+    sweep = tuning_sweep(CORES, can_batch=True, runtime="onnxruntime")
     points = itertools.product(*(sweep[axis] for axis in Setting._fields))
     settings = {Setting(t, i, kind if i > 1 else "processes", batch) for t, i, kind, batch in points}
     return sorted(s for s in settings if (s.threads or s.instances == 1) and cores_needed(*s[:3]) <= CORES)
@@ -47,7 +49,8 @@ def draw_surface(random):
         alone = 100 * batch * (1 - batching * (1 - 1 / batch)) * (serial + (1 - serial) / workers + 0.0005 * workers)
         busy = instances / (serial + (1 - serial) / workers)
         latency = alone * (1 + (busy / bandwidth) ** 3) * (1 + cache * instances * (batch - 1) / 8)
-        latency *= 1 + shared * interpreter * instances / 4
+        if shared:
+            latency *= 1 + interpreter * instances / 4
         return 1000 * instances * batch / latency, latency, (1 if shared else instances) * 150 + instances * batch * 20
 
     return respond
@@ -60,7 +63,8 @@ def search(grid, respond, limits, random):
         trial.seconds += SECONDS_PER_REPEAT
         trial.failed = response is None
         if response:
-            trial.throughputs.append(response[0] * random.lognormal(0, NOISE))
+            trial.values.append(response[0] * random.lognormal(0, NOISE))
+            trial.figure = THROUGHPUT.metric(THROUGHPUT.combine(trial.values), trial.values)
             trial.p99_ms, trial.memory_mb = response[1:]
     return best_and_ties(trials, limits)[:1], sum(trial.seconds for trial in trials.values())
 

@@ -143,10 +143,16 @@ class Client:
         return self._call("POST", "/plans", json=self._upload_job(job, on_upload))
 
     def submit(
-        self, job: JobSource, *, idempotency_key: str | None = None, on_upload: UploadProgress | None = None
+        self,
+        job: JobSource,
+        *,
+        idempotency_key: str | None = None,
+        on_upload: UploadProgress | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> Json:
         """Paths in a mapping are relative to the working folder. Files that the farm has are not sent again."""
-        request = {"json": self._upload_job(job, on_upload)}
+        pairs = [f"{name}={value}" for name, value in (labels or {}).items()]
+        request = {"json": self._upload_job(job, on_upload, labels), "params": {"label": pairs}}
         headers = {"Idempotency-Key": quote(idempotency_key or uuid.uuid4().hex)}
         try:
             return self._call("POST", "/jobs", headers=headers, **request)
@@ -217,11 +223,28 @@ class Client:
         return self._call("GET", f"/jobs/{job_id:d}/tuning")
 
     def compare(self, **question: Any) -> Json:
-        """`runs=[a, b]`; or `across` and `reference`, with the filters `model`, `backend`, `board`, `bsp` and `job`."""
+        """`runs=[a, b]`; or `across` and `reference`, with the filters `model`, `backend`, `board`, `bsp` and `job`.
+
+        `metric` is latency by default.
+        """
         return self._call("POST", "/comparisons", json=question)
 
-    def history(self, run_id: int, limit: int = COMPARED_RUNS) -> Json:
-        return self._call("GET", f"/runs/{run_id:d}/history?limit={limit:d}")
+    def history(
+        self, run_id: int, limit: int = COMPARED_RUNS, *, metric: str | None = None, all_versions: bool = False
+    ) -> Json:
+        asked = _given(limit=limit, metric=metric, all_versions=all_versions)
+        return self._call("GET", f"/runs/{run_id:d}/history", params=asked)
+
+    def rejudge(self, *, dry_run: bool = False) -> Json:
+        """Applies today's rules to every stored run, a part at a time."""
+        whole: Json = {"changed": [], "judged": 0, "dry_run": dry_run}
+        after: int | None = 0
+        while after is not None:
+            part = self._call("POST", "/rejudgements", json={"dry_run": dry_run, "after": after})
+            whole["changed"] += part["changed"]
+            whole["judged"] += part["judged"]
+            after = part["next"]
+        return whole
 
     def export(self, file_format: str = "csv", *, samples: bool = False, **filters: Any) -> bytes:
         return b"".join(self._stream("POST", "/exports", json={"format": file_format, "samples": samples, **filters}))
@@ -273,7 +296,9 @@ class Client:
         except httpx.HTTPError as error:
             raise self._unreachable(error) from None
 
-    def _upload_job(self, job: JobSource, on_upload: UploadProgress | None) -> Json:
+    def _upload_job(
+        self, job: JobSource, on_upload: UploadProgress | None, labels: Mapping[str, str] | None = None
+    ) -> Json:
         # Imported late: they are slow to load, and most commands read no job.
         from farm.jobs.spec import parse_job
         from farm.planning.model_files import gather_files
@@ -284,7 +309,7 @@ class Client:
             else:
                 with Path(job).open("rb") as file:
                     data, source, folder = file.read(JOB_FILE_BYTES + 1), os.fspath(job), Path(job).parent
-            files = gather_files(parse_job(data, source), folder)
+            files = gather_files(parse_job(data, source, labels), folder)
             paths = {upload.blob.sha256: upload.path for upload in files.values()}
             for sha256 in self._call("POST", "/blobs/missing", json={"sha256": list(paths)})["sha256"]:
                 self._upload(sha256, paths[sha256], on_upload)

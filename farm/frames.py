@@ -19,8 +19,10 @@ def to_frame(answer: Json) -> pd.DataFrame:
     if "runs" in answer:
         return run_table(answer["runs"])
     rows = answer["cells"] if "cells" in answer else answer["pairs"]
-    plain = ("change", "outcome", "reason", "confounded")
-    own = pd.DataFrame([{key: row[key] for key in plain} | _bounds("interval", row["interval"]) for row in rows])
+    plain = ("metric", "unit", "before", "after", "change", "outcome", "reason", "confounded", "outputs_changed")
+    own = pd.DataFrame(
+        [{key: row.get(key) for key in plain} | _bounds("interval", row["interval"]) | _covered(row) for row in rows]
+    )
     return pd.concat(
         [own, *(run_table([row[side] or {} for row in rows]).add_prefix(f"{side}.") for side in SIDES)], axis=1
     )
@@ -46,6 +48,8 @@ def _flat(run: Json) -> Json:
     kept = {key: value for key, value in run.items() if key not in left_out}
     codes = [finding["code"] for finding in run["findings"]]
     kept["metrics"] = {name: _flat_metric(metric) for name, metric in run.get("metrics", {}).items()}
+    if "figure" in run and (figure := kept.pop("figure")):
+        kept["figure"] = _flat_metric(figure) | {"runs": figure["runs"]}
     return kept | {"inputs": shapes, "findings": codes} | _bounds("interval_ms", run["interval_ms"])
 
 
@@ -53,9 +57,19 @@ def _flat_metric(metric: Json) -> Json:
     return {key: metric[key] for key in ("value", "unit", "better")} | _bounds("interval", metric["interval"])
 
 
+def _covered(row: Json) -> Json:
+    """The runs behind each of the two figures."""
+    figures = {side: row.get(f"{side}_figure") for side in ("before", "after")}
+    return {f"{side}.runs": _text_of_list(figure["runs"]) if figure else None for side, figure in figures.items()}
+
+
+def _text_of_item(item: object) -> str:
+    return json.dumps(item) if isinstance(item, dict) else str(item)
+
+
 def _bounds(name: str, interval: Sequence[float] | None) -> Json:
     return dict(zip((f"{name}.low", f"{name}.high"), interval or (None, None), strict=True))
 
 
 def _text_of_list(value: object) -> object:
-    return "; ".join(value) if isinstance(value, list) else value
+    return "; ".join(map(_text_of_item, value)) if isinstance(value, list) else value

@@ -99,9 +99,9 @@ def _finish(database, lab, job_id, chance, gate=None):
             batch.state, batch.expires_at, batch.board_id = "ended", None, batch.candidates[0]
             for message in ("Started.", "Finished."):
                 session.add(EventRow(kind="batch", job_id=job_id, board_id=batch.board_id, message=message))
-        job.spec = {key: value for key, value in job.spec.items() if value is not None}
         if gate:
             job.spec |= {"gate": {"baseline": {"stored": gate}}, "models": {gate: job.spec["models"][gate]}}
+            job.gate = "regression" if job_id % 5 == 0 else "pass"
         job.state = "failed" if any(run.state == "failed" for run in runs) else "done"
         job.created_at, job.finished_at = utcnow() - timedelta(minutes=20), utcnow()
         session.execute(insert(RepeatRow), repeats)
@@ -132,7 +132,7 @@ def _measure(run, lab, chance, slower):
     judgement = Judgement(
         verdict="fallback" if fell_back else "verified",
         placement=Placement(observed=unit, evidence=[f"The profile shows 3 of 3 nodes on the {unit.upper()}."]),
-        findings=[FALLBACK] * fell_back,
+        findings=[FALLBACK] if fell_back else [],
     )
     run.repeats_done = len(readings)
     finish_run(run, summarise([TimedRepeat(reading) for reading in readings]), judgement)

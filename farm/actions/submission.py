@@ -1,23 +1,28 @@
 """From a job file and its uploads to a plan, and to a stored job."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
 from farm.actions.controller import Controller
+from farm.actions.new_job import add_job
 from farm.errors import BadInput, Conflict
 from farm.jobs.files import Upload, UploadedFiles
 from farm.jobs.spec import JobSpec, parse_job
-from farm.planning.plan import Plan, plan_job
+from farm.jobs.stored import JobSettings, as_stored
+from farm.planning.plan import Plan, PlannedBatch, plan_job
 from farm.planning.privileges import needs_exec
+from farm.queries.jobs import job_document, ran_nowhere
 from farm.results.documents import Job, Run, Token
-from farm.results.run import BspRef
+from farm.results.heading import heading_of
+from farm.results.judgement import Judgement
+from farm.results.run import BspRef, RunResult
 from farm.store.baselines import baseline_specs
 from farm.store.boards import board_of, boards_named
-from farm.store.jobs import cancel_job, find_repeated, job_document, ran_nowhere, superseded_by
-from farm.store.new_job import add_job
-from farm.store.runs import heading_of
+from farm.store.jobs import cancel_job, find_repeated, superseded_by
+from farm.store.model_versions import known_version
 from farm.store.tables import BoardRow, JobRow
 from farm.store.tokens import require_scope
 
@@ -35,44 +40,56 @@ class Submission:
         return {name: upload.blob.sha256 for name, upload in self.uploads.items()}
 
 
-def from_stored(controller: Controller, source: str, files: Mapping[str, str], token: Token) -> Submission:
+def from_stored(
+    controller: Controller, source: str, files: Mapping[str, str], token: Token, labels: Mapping[str, str] | None = None
+) -> Submission:
     uploads = {name: controller.blobs.get(sha256) for name, sha256 in files.items()}
-    return Submission(parse_job(source.encode()), source, uploads, token)
+    return Submission(parse_job(source.encode(), labels=labels), source, uploads, token)
 
 
 def preview(controller: Controller, submission: Submission) -> Job:
     plan, boards = _plan(controller, submission)
-    runs = []
-    for batch in plan.batches:
-        board = boards[batch.boards[0].name]
-        fingerprint = None if batch.boards[0].awaits_flash else board.bsp.fingerprint
-        bsp = BspRef(label=batch.boards[0].bsp, fingerprint=fingerprint) if len(batch.boards) == 1 else None
-        place = {"board": " or ".join(board.name for board in batch.boards), "bsp": bsp}
-        for run in batch.runs:
-            state = {
-                "state": "skipped" if run.skipped else "queued",
-                "reason": run.skipped,
-                "findings": run.findings,
-                "case": run.spec.case,
-                "role": run.spec.role,
-            }
-            runs.append(Run.model_validate(heading_of(run) | place | state))
+    with controller.database.read() as session:
+        runs = [run for batch in plan.batches for run in _planned_runs(session, batch, boards)]
     spec = submission.spec
     return Job(
         name=spec.title,
         state="queued",
         priority=spec.priority,
         labels=spec.labels,
-        runs=runs,
+        gate="pending" if spec.gate else None,
+        runs=[Run.of(run) for run in runs],
         notes=plan.unpaired + plan.notes,
-        ran_nowhere=ran_nowhere(spec.model_dump(), runs),
+        ran_nowhere=ran_nowhere(JobSettings.model_validate(as_stored(spec)), runs),
     )
+
+
+def _planned_runs(session: Session, batch: PlannedBatch, boards: Mapping[str, BoardRow]) -> Iterator[RunResult]:
+    first = batch.boards[0]
+    fingerprint = None if first.awaits_flash else boards[first.name].bsp.fingerprint
+    bsp = BspRef(label=first.bsp, fingerprint=fingerprint) if len(batch.boards) == 1 else None
+    models = {(run.spec.model.name, run.spec.model.sha256) for run in batch.runs}
+    versions = {model: known_version(session, *model) for model in models}
+    for run in batch.runs:
+        spec = run.spec
+        yield RunResult(
+            **dict(heading_of(spec, run.provider, versions[spec.model.name, spec.model.sha256])),
+            state="skipped" if run.skipped else "queued",
+            role=spec.role,
+            reason=run.skipped,
+            case=spec.case,
+            lineage=spec.lineage,
+            board=" or ".join(board.name for board in batch.boards),
+            bsp=bsp,
+            judgement=Judgement(findings=run.findings),
+        )
 
 
 def submit(controller: Controller, submission: Submission, idempotency_key: str | None = None) -> Job:
     """The job is committed, whole, before anyone hears of it."""
     row = JobRow(
-        spec=submission.spec.model_dump(mode="json", exclude_defaults=True),
+        spec=as_stored(submission.spec),
+        labels=submission.spec.labels,
         source=submission.source,
         files=submission.files,
         token_id=submission.token.id,

@@ -4,73 +4,75 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from farm.analysis.measured import Measured
-from farm.common.formatting import settings_summary
+from farm.analysis.sides import coordinates
+from farm.common.formatting import models_of_several_shapes, settings_summary, shapes_summary
 from farm.jobs.questions import Gate, Side
-from farm.results.documents import Run
+from farm.results.run import RunResult
 
 
 @dataclass(frozen=True)
 class Cell:
-    baseline: Measured | None
-    candidate: Measured | None
+    baseline: RunResult | None
+    candidate: RunResult | None
+    # Whether the job sweeps its models' sizes, so that cells differ by their inputs' shapes.
+    by_shape: bool = False
 
     @property
-    def sides(self) -> list[Measured]:
+    def sides(self) -> list[RunResult]:
         return [side for side in (self.baseline, self.candidate) if side]
 
     @property
     def name(self) -> str:
-        run = self.sides[-1].run
-        return ", ".join(filter(None, [run.model.name, run.backend.name, settings_summary(run.backend), run.board]))
+        run = self.sides[-1]
+        shapes = shapes_summary(run.inputs) if self.by_shape else None
+        parts = [run.model.name, shapes, run.backend.name, settings_summary(run.backend), run.board]
+        return ", ".join(filter(None, parts))
 
 
-def coordinates(run: Run) -> dict[str, str | None]:
-    return {
-        "model": run.model.name,
-        "backend": run.backend.name,
-        "board": run.board,
-        "bsp": run.bsp.label if run.bsp else None,
-    }
-
-
-def find_cells(gate: Gate, runs: Sequence[Measured]) -> list[Cell]:
+def find_cells(gate: Gate, runs: Sequence[RunResult]) -> list[Cell]:
     # A run that was cut short by a reflash has been started again as another.
-    runs = [each for each in runs if each.run.role != "control" and each.run.state != "cancelled"]
-    baselines = [each for each in runs if gate.baseline and _selects(gate.baseline, each.run)]
-    taken = {each.run.id for each in baselines}
-    candidates = [each for each in runs if each.run.id not in taken and _selects(gate.candidate, each.run)]
+    runs = [run for run in runs if run.role != "control" and run.state != "cancelled"]
+    baselines = [run for run in runs if gate.baseline and _selects(gate.baseline, run)]
+    taken = {run.id for run in baselines}
+    candidates = [run for run in runs if run.id not in taken and _selects(gate.candidate, run)]
     free = set(gate.baseline.named) if gate.baseline else set()
-    if gate.baseline and gate.baseline.stored:
+    if gate.baseline and gate.baseline.stored and _is_one_model(baselines) and _is_one_model(candidates):
         # A lone model is its own successor, whatever it is called now.
-        free = (
-            {"model"} if all(len({e.run.model.name for e in side}) == 1 for side in (baselines, candidates)) else set()
-        )
+        free = {"model"}
+    by_shape = any(models_of_several_shapes(side) for side in (baselines, candidates))
+
+    def key(run: RunResult) -> tuple[object, ...]:
+        return *_key(run, free), shapes_summary(run.inputs) if by_shape else None
+
     by_key = defaultdict(list)
-    for each in baselines:
-        by_key[_key(each.run, free)].append(each)
-    cells = [Cell(_partner(each.run, by_key[_key(each.run, free)], free), each) for each in candidates]
-    matched = {_key(each.run, free) for each in candidates}
-    return cells + [Cell(each, None) for each in baselines if _key(each.run, free) not in matched]
+    for run in baselines:
+        by_key[key(run)].append(run)
+    cells = [Cell(_partner(run, by_key[key(run)], free), run, by_shape) for run in candidates]
+    matched = {key(run) for run in candidates}
+    return cells + [Cell(run, None, by_shape) for run in baselines if key(run) not in matched]
 
 
-def _selects(side: Side, run: Run) -> bool:
+def _is_one_model(runs: Sequence[RunResult]) -> bool:
+    return len({run.model.name for run in runs}) == 1
+
+
+def _selects(side: Side, run: RunResult) -> bool:
     return run.role == ("baseline" if side.stored else "asked") and side.named.items() <= coordinates(run).items()
 
 
-def _key(run: Run, free: set[str]) -> tuple[object, ...]:
+def _key(run: RunResult, free: set[str]) -> tuple[object, ...]:
     # Until it is claimed, a batch may not know its board.
     place = None if free & {"board", "bsp"} else run.batch or run.board
     settings = None if "backend" in free else _settings(run)
     return (*(coordinates(run)[name] for name in ("model", "backend") if name not in free), settings, place)
 
 
-def _partner(candidate: Run, baselines: list[Measured], free: set[str]) -> Measured | None:
+def _partner(candidate: RunResult, baselines: list[RunResult], free: set[str]) -> RunResult | None:
     """Two backends need not share their settings, unless the baseline's sweeps them."""
-    if "backend" in free and len({_settings(each.run) for each in baselines}) > 1:
-        baselines = [each for each in baselines if _settings(each.run) == _settings(candidate)]
-    return min(baselines, key=lambda each: each.run.board != candidate.board, default=None)
+    if "backend" in free and len({_settings(each) for each in baselines}) > 1:
+        baselines = [each for each in baselines if _settings(each) == _settings(candidate)]
+    return min(baselines, key=lambda each: each.board != candidate.board, default=None)
 
 
-def _settings(run: Run) -> tuple[object, ...]:
+def _settings(run: RunResult) -> tuple[object, ...]:
     return run.backend.threads, run.backend.instances, run.backend.concurrency, run.backend.batch_size

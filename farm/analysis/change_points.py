@@ -7,21 +7,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import stdtrit
 
+from farm.results.metrics import typical
+
 SHORTEST_SEGMENT = 3
 SMALLEST_STEP = 0.03
 # Strict, since a history is looked at again after every run.
 FALSE_ALARM = 0.001
 
 
-def change_points(times: Sequence[float]) -> list[tuple[int, float]]:
-    """The position of the first value after each step, and the step as a change."""
-    logs = np.log(times)
-    edges = [0, *sorted(_splits(logs.tolist(), 0)), len(logs)]
-    levels = [logs[start:end].mean() for start, end in itertools.pairwise(edges) if end > start]
-    return [
-        (edge, math.expm1(after - before))
-        for edge, (before, after) in zip(edges[1:], itertools.pairwise(levels), strict=False)
-    ]
+def change_points(values: Sequence[float]) -> list[tuple[int, float, float]]:
+    """For each step: the position of the first value after it, and the typical values before and after."""
+    if len(set(values)) < 2:
+        return []
+    # Values that have no logs are scaled by the largest, so that the smallest step is a share for them too.
+    scaled = np.log(values) if min(values) > 0 else np.divide(values, max(map(abs, values)))
+    edges = [0, *sorted(_splits(scaled.tolist(), 0)), len(values)]
+    levels = [typical(values[start:end]) for start, end in itertools.pairwise(edges)]
+    return [(edge, *pair) for edge, pair in zip(edges[1:], itertools.pairwise(levels), strict=False)]
 
 
 def _splits(logs: list[float], offset: int) -> Iterator[int]:

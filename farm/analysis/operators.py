@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from farm.results.answer_documents import Move, OperatorChange
+from farm.results.answers import Move, OperatorChange
 from farm.results.reading import Operator
 from farm.runtimes.providers import Providers
 

@@ -1,50 +1,51 @@
-"""One model's runs, grouped so that only comparable numbers stand next to each other."""
+"""One model's runs, grouped so that only comparable figures stand next to each other."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from farm.analysis.measured import may_be_ranked
-from farm.results.documents import Run
+from farm.results.changes import Figure
+from farm.results.run import RunResult
 
 
 @dataclass(frozen=True)
 class CaseGroup:
-    # Fastest first.
-    ranked: list[Run]
-    set_apart: list[Run]
+    # Best first.
+    ranked: list[RunResult]
+    set_apart: list[RunResult]
 
     @property
-    def example(self) -> Run:
+    def example(self) -> RunResult:
         return [*self.ranked, *self.set_apart][0]
 
     @property
     def mixed_labels(self) -> list[str]:
         """BSP labels under which different software ran."""
         fingerprints = defaultdict(set)
-        for run in self.ranked:
+        for run in (*self.ranked, *self.set_apart):
             if run.bsp and run.bsp.fingerprint:
                 fingerprints[run.bsp.label].add(run.bsp.fingerprint)
         return [label for label, seen in fingerprints.items() if len(seen) > 1]
 
 
-def newest_in_each_place(runs: Iterable[Run]) -> list[Run]:
+def newest_in_each_place(runs: Iterable[RunResult]) -> list[RunResult]:
     """Of each case, on each board and BSP, newest first. A skipped run replaces nothing."""
-    newest: dict[tuple[str | None, ...], Run] = {}
+    newest: dict[tuple[object, ...], RunResult] = {}
     for run in sorted(runs, key=lambda run: -(run.id or 0)):
         if run.state != "skipped":
-            newest.setdefault((run.case, run.board, run.bsp.label if run.bsp else None), run)
+            newest.setdefault((run.case, run.board, run.bsp and (run.bsp.label, run.bsp.fingerprint)), run)
     return list(newest.values())
 
 
-def side_by_side(runs: Iterable[Run]) -> list[CaseGroup]:
+def side_by_side(runs: Iterable[RunResult], figures: Mapping[int | None, Figure]) -> list[CaseGroup]:
+    """`figures` are by run. A run without one is set apart."""
     cases = defaultdict(list)
     for run in runs:
         cases[run.case].append(run)
     groups = [
         CaseGroup(
-            ranked=sorted(filter(may_be_ranked, members), key=lambda run: run.typical_ms or 0),
-            set_apart=[run for run in members if not may_be_ranked(run)],
+            ranked=sorted((run for run in members if run.id in figures), key=lambda run: figures[run.id].badness),
+            set_apart=[run for run in members if run.id not in figures],
         )
         for members in cases.values()
     ]

@@ -1,14 +1,15 @@
-"""Searches threads, instances and batch size for throughput: screen coarsely, climb, then repeat the best."""
+"""Searches threads, instances and batch size for one metric: screen coarsely, climb, then repeat the best."""
 
 import functools
 import itertools
-import statistics
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from farm.jobs.questions import Tune
-from farm.results.intervals import unpaired_ratio
+from farm.results.intervals import unpaired_difference
+from farm.results.numbers import Metric
 
 FINALISTS = 6
 # Of the budget. The rest is kept for repeating the finalists.
@@ -29,7 +30,9 @@ class Setting(NamedTuple):
 class Trial:
     """What is known of one setting so far."""
 
-    throughputs: list[float] = field(default_factory=list)
+    # The searched metric: each repeat's value, and the run's figure.
+    values: list[float] = field(default_factory=list)
+    figure: Metric | None = None
     p99_ms: float | None = None
     memory_mb: float | None = None
     seconds: float = 0
@@ -37,11 +40,11 @@ class Trial:
 
     @property
     def tried(self) -> bool:
-        return self.failed or bool(self.throughputs)
+        return self.failed or bool(self.values)
 
     @property
-    def throughput(self) -> float:
-        return statistics.geometric_mean(self.throughputs)
+    def badness(self) -> float:
+        return self.figure.badness if self.figure and not self.failed else math.inf
 
     def excess(self, limits: Tune) -> float:
         """How many times over its worst limit it is; 1 if within them all. What was not measured is not within."""
@@ -50,9 +53,9 @@ class Trial:
 
 
 def ranking(trials: Mapping[Setting, Trial], limits: Tune) -> list[Setting]:
-    """Best first: those within the limits by throughput, then the others by how near they come."""
-    measured = [setting for setting, trial in trials.items() if trial.throughputs and not trial.failed]
-    return sorted(measured, key=lambda setting: (trials[setting].excess(limits), -trials[setting].throughput))
+    """Best first: those within the limits by their figure, then the others by how near they come."""
+    measured = [setting for setting, trial in trials.items() if trial.figure and not trial.failed]
+    return sorted(measured, key=lambda setting: (trials[setting].excess(limits), trials[setting].badness))
 
 
 def runtime_default(settings: Sequence[Setting]) -> Setting | None:
@@ -74,21 +77,49 @@ def next_setting(trials: Mapping[Setting, Trial], limits: Tune, repeats: int) ->
             return untried
     finalists = [setting for setting in ranked[:FINALISTS] if trials[setting].excess(limits) == 1]
     finalists += [default] if default and default in ranked else []
-    unfinished = [setting for setting in finalists if len(trials[setting].throughputs) < repeats]
-    return min(unfinished, key=lambda setting: len(trials[setting].throughputs), default=None)
+    unfinished = [setting for setting in finalists if len(trials[setting].values) < repeats]
+    return min(unfinished, key=lambda setting: len(trials[setting].values), default=None)
 
 
 def best_and_ties(trials: Mapping[Setting, Trial], limits: Tune) -> list[Setting]:
     """The best, then the finalists that cannot be shown to be worse. A lucky single repeat does not win."""
     within = [setting for setting in ranking(trials, limits) if trials[setting].excess(limits) == 1]
-    enough = min(REPEATS_TO_WIN, max((len(trials[setting].throughputs) for setting in within[:FINALISTS]), default=0))
-    finalists = [setting for setting in within if len(trials[setting].throughputs) >= enough][:FINALISTS]
+    enough = _repeats_to_win(trials, limits)
+    finalists = [setting for setting in within if len(trials[setting].values) >= enough][:FINALISTS]
 
-    def is_worse(setting: Setting) -> bool:
-        ratio = unpaired_ratio(trials[finalists[0]].throughputs, trials[setting].throughputs)
-        return ratio is not None and ratio.high < 1
+    return finalists[:1] + [each for each in finalists[1:] if not _is_surely_worse(trials[finalists[0]], trials[each])]
 
-    return finalists[:1] + [setting for setting in finalists[1:] if not is_worse(setting)]
+
+def in_order_of_merit(trials: Mapping[Setting, Trial], limits: Tune) -> list[Setting]:
+    """All that were tried, beginning with the best."""
+    ranked = ranking(trials, limits)
+    failed = [setting for setting, trial in trials.items() if trial.tried and setting not in ranked]
+    enough = _repeats_to_win(trials, limits)
+    may_win = [each for each in ranked if trials[each].excess(limits) == 1 and len(trials[each].values) >= enough]
+    return list(dict.fromkeys([*may_win, *ranked, *failed]))
+
+
+def gain(best: Trial, default: Trial) -> float | None:
+    """How many times better the best is."""
+    if not (best.figure and default.figure) or default.failed or min(best.figure.value, default.figure.value) <= 0:
+        return None
+    ratio = best.figure.value / default.figure.value
+    return ratio if best.figure.better == "higher" else 1 / ratio
+
+
+def _repeats_to_win(trials: Mapping[Setting, Trial], limits: Tune) -> int:
+    within = [setting for setting in ranking(trials, limits) if trials[setting].excess(limits) == 1]
+    return min(REPEATS_TO_WIN, max((len(trials[setting].values) for setting in within[:FINALISTS]), default=0))
+
+
+def _is_surely_worse(best: Trial, other: Trial) -> bool:
+    assert best.figure
+    values = [*best.values, *other.values]
+    scale = math.log if min(values) > 0 else float
+    bounds = unpaired_difference(list(map(scale, best.values)), list(map(scale, other.values)))
+    if bounds is None:
+        return False
+    return bounds[0] > 0 if best.figure.better == "lower" else bounds[1] < 0
 
 
 def _screen(grid: Sequence[Setting]) -> list[Setting]:

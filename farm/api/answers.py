@@ -2,9 +2,10 @@ from apiflask import APIBlueprint
 from flask import Response
 from pydantic import BaseModel
 
+from farm.actions import rejudging
 from farm.api.access import caller, controller, needs
 from farm.jobs.questions import Gate
-from farm.queries import comparing, exporting, gating, tuning
+from farm.queries import comparing, exporting, gate_results, history, tuning
 from farm.results.answer_documents import (
     Baseline,
     BaselineList,
@@ -12,6 +13,7 @@ from farm.results.answer_documents import (
     Comparison,
     GateResult,
     Noise,
+    Rejudgement,
     TuningResult,
 )
 from farm.store import baselines
@@ -30,7 +32,7 @@ class BaselineQuery(BaseModel):
 def show_gate(job_id: int) -> GateResult:
     """Judge a finished job by its own gate"""
     with controller().database.read() as session:
-        return gating.judge_job(session, job_id)
+        return gate_results.gate_result(session, job_id)
 
 
 @routes.post("/jobs/<int:job_id>/gate")
@@ -40,7 +42,7 @@ def show_gate(job_id: int) -> GateResult:
 def apply_gate(job_id: int, gate: Gate) -> GateResult:
     """Judge a finished job by another gate, storing nothing"""
     with controller().database.read() as session:
-        return gating.judge_job(session, job_id, gate)
+        return gate_results.gate_result(session, job_id, gate)
 
 
 @routes.get("/jobs/<int:job_id>/noise")
@@ -49,7 +51,7 @@ def apply_gate(job_id: int, gate: Gate) -> GateResult:
 def show_noise(job_id: int) -> Noise:
     """Say what a gate could detect, from a job that ran one case twice"""
     with controller().database.read() as session:
-        return gating.board_noise(session, job_id)
+        return gate_results.board_noise(session, job_id)
 
 
 @routes.get("/jobs/<int:job_id>/tuning")
@@ -73,12 +75,21 @@ def compare(asked: comparing.CompareRequest) -> Comparison:
 
 @routes.get("/runs/<int:run_id>/history")
 @needs("read")
-@routes.input(comparing.HistoryQuery, location="query", arg_name="query")
+@routes.input(history.HistoryQuery, location="query", arg_name="query")
 @routes.output(CaseHistory)
-def show_history(run_id: int, query: comparing.HistoryQuery) -> CaseHistory:
-    """Give the history of a run's case, with its change points"""
+def show_history(run_id: int, query: history.HistoryQuery) -> CaseHistory:
+    """Give the history of a run's case, or of all its model's versions, with its change points"""
     with controller().database.read() as session:
-        return comparing.case_history(session, run_id, query)
+        return history.case_history(session, run_id, query)
+
+
+@routes.post("/rejudgements")
+@needs("admin")
+@routes.input(rejudging.RejudgeRequest, arg_name="asked")
+@routes.output(Rejudgement)
+def rejudge(asked: rejudging.RejudgeRequest) -> Rejudgement:
+    """Apply today's rules to the next part of the stored runs"""
+    return rejudging.rejudge(controller(), asked, caller())
 
 
 @routes.post("/exports")

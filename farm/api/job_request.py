@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from flask import request
@@ -10,6 +11,7 @@ from werkzeug.datastructures import FileStorage
 
 from farm.actions.submission import Submission
 from farm.api.access import caller, controller
+from farm.common.key_values import key_values
 from farm.common.limits import FILES_PER_JOB, JOB_FILE_BYTES, MIB, UPLOAD_BYTES
 from farm.errors import BadInput
 from farm.jobs.files import Upload
@@ -26,6 +28,12 @@ class JobRequest(BaseModel, extra="forbid"):
     )
 
 
+LABEL_PARAMETER = {
+    "name": "label",
+    "in": "query",
+    "description": "NAME=VALUE, added to the job file's labels. It may be repeated.",
+    "schema": {"type": "array", "items": {"type": "string"}},
+}
 REQUEST_BODY = {
     "required": True,
     "content": {
@@ -51,9 +59,13 @@ def idempotency_key() -> str | None:
     return key
 
 
-def read_submission() -> Submission:
+def read_submission(labels: Mapping[str, str] | None = None) -> Submission:
     source, name, uploads = _from_multipart() if request.mimetype == "multipart/form-data" else _from_json()
-    return Submission(parse_job(source, name), source.decode("utf-8-sig"), uploads, caller())
+    return Submission(parse_job(source, name, labels), source.decode("utf-8-sig"), uploads, caller())
+
+
+def given_labels() -> dict[str, str]:
+    return key_values(request.args.getlist("label"), "The parameter `label`")
 
 
 def _from_json() -> tuple[bytes, str, dict[str, Upload]]:

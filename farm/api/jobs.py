@@ -6,13 +6,14 @@ from pydantic import BaseModel, Field
 
 from farm.actions import submission
 from farm.api.access import caller, controller, needs
-from farm.api.job_request import idempotency_key, read_submission
+from farm.api.job_request import given_labels, idempotency_key, read_submission
 from farm.common.limits import MAX_ID, PAGE_SIZE
 from farm.common.schema import Name
 from farm.common.words import JobState
+from farm.queries import jobs as job_queries
 from farm.queries.run_details import run_detail
 from farm.results.documents import EventList, Job, JobList, RunDetail
-from farm.store import job_list, jobs
+from farm.store import jobs
 from farm.store.events import job_events
 
 routes = APIBlueprint("jobs", __name__)
@@ -43,7 +44,7 @@ def plan_job() -> Job:
 @routes.output(Job, status_code=201)
 def submit_job() -> tuple[Job, dict[str, str]]:
     """Queue a job"""
-    job = submission.submit(controller(), read_submission(), idempotency_key())
+    job = submission.submit(controller(), read_submission(given_labels()), idempotency_key())
     return job, {"Location": url_for(".show_job", job_id=job.id)}
 
 
@@ -54,7 +55,7 @@ def submit_job() -> tuple[Job, dict[str, str]]:
 def list_jobs(query: JobQuery) -> JobList:
     """List jobs, newest first"""
     with controller().database.read() as session:
-        return job_list.list_jobs(session, query.limit, query.before, query.state, query.search)
+        return job_queries.list_jobs(session, query.limit, query.before, query.state, query.search)
 
 
 @routes.get("/jobs/<int:job_id>")
@@ -96,4 +97,4 @@ def show_run(run_id: int) -> RunDetail:
 
 def _job(job_id: int) -> Job:
     with controller().database.read() as session:
-        return jobs.job_document(session, job_id)
+        return job_queries.job_document(session, job_id)

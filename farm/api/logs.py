@@ -6,13 +6,14 @@ from apiflask import APIBlueprint
 from flask import Response, request, send_file
 from pydantic import BaseModel
 
+from farm.actions.importing import Import, add_import
 from farm.actions.run_archive import write_archive
 from farm.api.access import caller, controller, needs
 from farm.common.limits import LOG_BYTES
+from farm.queries.jobs import job_document
 from farm.results.documents import Job, Run, RunList
 from farm.store.audit import audit
-from farm.store.imports import Import, add_import, known_board
-from farm.store.jobs import job_document
+from farm.store.boards import known_board
 from farm.verdicts.explaining import Paste, explain
 
 routes = APIBlueprint("evidence", __name__)

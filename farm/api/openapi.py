@@ -1,6 +1,6 @@
 """What APIFlask cannot tell from the routes: raw bodies, bearer tokens and the form of errors."""
 
-from farm.api.job_request import REQUEST_BODY
+from farm.api.job_request import LABEL_PARAMETER, REQUEST_BODY
 from farm.common.words import Json
 from farm.queries.exporting import MEDIA_TYPES
 from farm.results.documents import Problem
@@ -29,7 +29,7 @@ def complete_document(document: Json | str) -> Json:
     for path in ("/api/v1/jobs", "/api/v1/plans"):
         paths[path]["post"]["requestBody"] = REQUEST_BODY
     paths["/api/v1/schedules/{name}"]["put"]["requestBody"] = REQUEST_BODY
-    paths["/api/v1/jobs"]["post"]["parameters"] = [IDEMPOTENCY_KEY]
+    paths["/api/v1/jobs"]["post"]["parameters"] = [IDEMPOTENCY_KEY, LABEL_PARAMETER]
     blob = paths["/api/v1/blobs/{sha256}"]
     blob["put"]["requestBody"] = {"required": True, "content": BINARY}
     blob["get"]["responses"]["200"]["content"] = BINARY

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from farm import __version__
-from farm.cli import bsps, comparing, demo, doctor, gating, jobs, lab, logs, services, tokens, tuning, upkeep
+from farm.cli import bsps, comparing, demo, doctor, gating, jobs, lab, logs, rejudging, services, tokens, tuning, upkeep
 from farm.cli.boards import board
 from farm.cli.output import report_error
 from farm.errors import BadInput, FarmError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (demo, services, jobs, comparing, gating, tuning, logs, tokens, lab, upkeep):
+for module in (demo, services, jobs, comparing, gating, tuning, logs, rejudging, tokens, lab, upkeep):
     app.add_typer(module.commands)
 app.add_typer(jobs.job, name="job")
 board.command()(doctor.doctor)

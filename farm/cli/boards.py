@@ -3,9 +3,10 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.output import AsJson, key_values, print_table, report, say, tell
+from farm.cli.output import AsJson, print_table, report, say, tell
 from farm.client import Client
 from farm.common.formatting import UNKNOWN, moment, size
+from farm.common.key_values import key_values
 from farm.common.words import Json
 
 board = typer.Typer(no_args_is_help=True, help="Enrol and inspect boards.")

@@ -6,18 +6,15 @@ from typing import Annotated
 
 import typer
 
+from farm.cli.comparison_view import show_comparison, show_history
 from farm.cli.jobs import Admit
-from farm.cli.output import AsJson, print_table, report, say
+from farm.cli.output import AsJson, report, say
 from farm.client import Client
-from farm.common.formatting import UNKNOWN, figure, interval, moment, percent, plural, settings_summary
-from farm.common.words import Json
 from farm.errors import BadInput
 
 commands = typer.Typer()
 Only = Annotated[list[str] | None, typer.Option(help="Only these; may be repeated.")]
 OnlyJob = Annotated[int | None, typer.Option(metavar="ID", min=1, help="Only this job's runs.")]
-STYLES = {"faster": "green", "began": "green", "slower": "red", "ceased": "red"}
-OPERATORS_SHOWN = 5
 
 
 @commands.command()
@@ -25,6 +22,7 @@ def compare(
     runs: Annotated[list[int] | None, typer.Argument(metavar="[BASELINE_RUN CANDIDATE_RUN]")] = None,
     across: Annotated[str | None, typer.Option(help="bsp, board, backend or model; by default what varies.")] = None,
     reference: Annotated[str | None, typer.Option(help="The side to compare with; default the first.")] = None,
+    metric: Annotated[str | None, typer.Option(help="Such as p90, throughput or memory; default latency.")] = None,
     model: Only = None,
     backend: Only = None,
     board: Only = None,
@@ -32,6 +30,7 @@ def compare(
     job: OnlyJob = None,
     admit: Admit = None,
     history: Annotated[int | None, typer.Option(metavar="RUN", help="Instead: this run's case over time.")] = None,
+    all_versions: Annotated[bool, typer.Option("--all-versions", help="With --history: of the model's name.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Say what changed between BSPs, boards, backends or models. Or give two runs.
@@ -39,13 +38,19 @@ def compare(
     Example: farm compare --bsp 5.15.32-2.0.0 --bsp 6.6.3-1.0.0
     """
     given = {"model": model, "backend": backend, "board": board, "bsp": bsp, "job": job, "admit": admit}
+    if all_versions and not history:
+        raise BadInput("--all-versions goes with --history RUN. To compare versions, use --model NAME --across model.")
     with Client() as client:
         if history:
-            return report(client.history(history), as_json, _show_history)
+            return report(client.history(history, metric=metric, all_versions=all_versions), as_json, show_history)
         found = client.compare(
-            runs=runs or None, across=across, reference=reference, **{k: v or None for k, v in given.items()}
+            runs=runs or None,
+            across=across,
+            reference=reference,
+            metric=metric,
+            **{k: v or None for k, v in given.items()},
         )
-    return report(found, as_json, _show_comparison)
+    return report(found, as_json, show_comparison)
 
 
 @commands.command()
@@ -75,73 +80,3 @@ def export(
     else:
         output.write_bytes(content)
         report({"file": str(output)}, as_json, lambda _: say(f"Wrote {output}."))
-
-
-def _title(run: Json) -> str:
-    return ", ".join(filter(None, [run["model"]["name"], run["backend"]["name"], settings_summary(run["backend"])]))
-
-
-def _show_comparison(found: Json) -> None:
-    say(f"Across {found['across']}, against {found['reference']}:\n")
-    rows = [
-        [
-            f"{pair['baseline']['id']} > {pair['candidate']['id']}",
-            _title(pair["candidate"]),
-            pair["candidate"]["board"],
-            pair["candidate"]["bsp"]["label"] if pair["candidate"]["bsp"] else UNKNOWN,
-            *(_time(pair[side]) for side in ("baseline", "candidate")),
-            percent(pair["change"]),
-            interval(pair["interval"]),
-            (pair["outcome"], STYLES.get(pair["outcome"], "yellow")),
-        ]
-        for pair in found["pairs"]
-    ]
-    print_table(
-        ["Runs", "Case", "Board", "BSP", "Before ms>", "After ms>", "Change>", "95% interval>", "Outcome"], rows
-    )
-    for side in found["suite"]:
-        pairs = plural(side["pairs"], "pair")
-        left_out = f", with {side['left_out']} left out" if side["left_out"] else ""
-        say(f"\n{side['candidate']}: {percent(side['change'])}, the geometric mean of {pairs}{left_out}.")
-    if found["older_bsps"]:
-        say(f"\nOlder BSPs were left out: {', '.join(found['older_bsps'])}. Name them with --bsp to compare them.")
-    for pair in found["pairs"]:
-        _show_pair(pair)
-
-
-def _time(run: Json) -> str:
-    """A time that may not be ranked is not shown beside one that may."""
-    return figure(run["typical_ms"]) if run["verdict"] in ("verified", "partial") else run["verdict"] or run["state"]
-
-
-def _show_pair(pair: Json) -> None:
-    say(f"\n{pair['baseline']['id']} > {pair['candidate']['id']}, {_title(pair['candidate'])}. {pair['reason']}")
-    for name, (before, after) in pair["differences"].items():
-        say(f"  {name}: {before or UNKNOWN} > {after or UNKNOWN}")
-    for move in pair["moved"]:
-        say(f"  {abs(move['to_cpu'])} x {move['type']} moved {'to' if move['to_cpu'] > 0 else 'off'} the CPU")
-    for each in pair["operators"][:OPERATORS_SHOWN]:
-        say(
-            f"  {each['after_ms'] - each['before_ms']:+.3f} ms  {each['name']}"
-            + (f" ({each['type']})" if each["type"] and each["type"] not in each["name"] else "")
-        )
-    if pair["outputs_changed"]:
-        say("  The outputs changed" + (f": cosine {pair['outputs']['cosine']:.4f}." if pair["outputs"] else "."))
-
-
-def _show_history(found: Json) -> None:
-    steps = {point["run"]: point for point in found["change_points"]}
-    rows = [
-        [
-            str(run["id"]),
-            moment(run["finished_at"]),
-            run["board"] or UNKNOWN,
-            run["bsp"]["label"] if run["bsp"] else UNKNOWN,
-            _time(run),
-            f"{percent(step['change'])}{', with the BSP' * step['bsp_changed']}"
-            if (step := steps.get(run["id"]))
-            else "",
-        ]
-        for run in found["runs"]
-    ]
-    print_table(["Run>", "When", "Board", "BSP", "Typical ms>", "Change point"], rows)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from farm.common.words import RANKED_VERDICTS
-
 JOB_FAILED, INCONCLUSIVE, LAB_FAILED = 1, 3, 4
 
 
@@ -14,7 +12,7 @@ def exit_code(job: Mapping[str, Any]) -> int:
         return JOB_FAILED
     if faults:
         return LAB_FAILED
-    unranked = any(run["verdict"] not in (*RANKED_VERDICTS, None) and run["role"] == "asked" for run in job["runs"])
+    unranked = any(run["verdict"] and not run["ranked"] and run["role"] == "asked" for run in job["runs"])
     return INCONCLUSIVE if unranked or job["ran_nowhere"] or job["state"] == "cancelled" else 0
 
 

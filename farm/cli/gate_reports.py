@@ -3,12 +3,15 @@
 import re
 from xml.etree import ElementTree
 
-from farm.common.formatting import UNKNOWN, figure, interval, percent
+from farm.common.formatting import UNKNOWN, amount, interval, model_title, percent, short_fingerprint
 from farm.common.words import Json
 
 NO_CELLS = "No run matches the gate's sides."
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&@#$:]")
+OUTPUTS = {True: "⚠️ changed", False: "same", None: "unknown"}
+# The key of each side's figure.
+SIDES = {"baseline": "before", "candidate": "after"}
 SYMBOLS = {"pass": "✅", "regression": "❌", "inconclusive": "⚠️"}
 
 
@@ -34,36 +37,55 @@ def junit_xml(result: Json) -> str:
 
 
 def markdown_summary(result: Json, farm_url: str) -> str:
-    job = result["job"]
+    job, cells = result["job"], result["cells"]
     rows = [
         [
             _text(cell["name"]),
-            *(_time(cell[side]) for side in ("baseline", "candidate")),
+            _text(cell["metric"]),
+            *(_figure_and_verdict(cell, side) for side in SIDES),
             percent(cell["change"]),
             interval(cell["interval"]),
+            OUTPUTS[cell["outputs_changed"]],
             f"{SYMBOLS[cell['outcome']]} {cell['outcome']}",
         ]
-        for cell in result["cells"]
+        for cell in cells
     ]
-    table = [["Cell", "Baseline", "Candidate", "Change", "Interval", "Outcome"], ["---", *["---:"] * 4, "---"], *rows]
-    reasons = [
-        f"- **{_text(c['name'])}**: {_text(c['reason'])}"
-        for c in result["cells"]
-        if c["outcome"] != "pass" or c["confounded"]
-    ]
+    headers = ["Cell", "Metric", "Baseline", "Candidate", "Change", "Interval", "Outputs", "Outcome"]
+    table = [headers, ["---"] * 2 + ["---:"] * 4 + ["---"] * 2, *rows]
+    notable = [cell for cell in cells if cell["outcome"] != "pass" or cell["confounded"] or cell["outputs_changed"]]
     parts = [
         f"### {SYMBOLS[result['outcome']]} {_text(job['name'])}: {result['outcome']}",
         "\n".join(f"| {' | '.join(row)} |" for row in table) if rows else NO_CELLS,
-        "\n".join(reasons),
+        "\n".join(f"- **{_text(cell['name'])}**: {_text(cell['reason'])}" for cell in notable),
+        *(_where_it_ran(cells, side) for side in SIDES),
         f"[Job {job['id']}]({farm_url}/jobs/{job['id']})",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _time(run: Json | None) -> str:
-    if run is None:
-        return UNKNOWN
-    return f"{figure(run['typical_ms'])} ms, {run['verdict']}" if run["verdict"] else str(run["state"])
+def side_figure(compared: Json, side: str) -> str:
+    """Of a cell or a pair. A run that has no figure to set beside the other shows what became of it."""
+    run, value = compared[side], compared[SIDES[side]]
+    if value is not None:
+        return amount(value, compared["unit"])
+    return UNKNOWN if run is None or run["ranked"] else str(run["verdict"] or run["state"])
+
+
+def _figure_and_verdict(cell: Json, side: str) -> str:
+    shown = _text(side_figure(cell, side))
+    return shown if cell[SIDES[side]] is None else f"{shown}, {cell[side]['verdict']}"
+
+
+def _where_it_ran(cells: list[Json], side: str) -> str:
+    places = dict.fromkeys(_software(cell[side]) for cell in cells if cell[side])
+    return f"**{side.capitalize()}**: {_text('; '.join(places))}." if places else ""
+
+
+def _software(run: Json) -> str:
+    backend, bsp = run["backend"], run["bsp"]
+    runtime = f"{backend['runtime']} {backend['version'] or '(version unknown)'}"
+    system = f"BSP {bsp['label']} ({short_fingerprint(bsp['fingerprint'])})" if bsp else "BSP unknown"
+    return f"{model_title(run['model'])} with {runtime} on {run['board'] or 'no board'}, {system}"
 
 
 def _text(words: str) -> str:

@@ -8,19 +8,20 @@ import typer
 
 from farm.cli.boards import BoardName
 from farm.cli.exit_codes import exit_code, gate_exit_code
-from farm.cli.gate_reports import NO_CELLS, junit_xml, markdown_summary
+from farm.cli.gate_reports import junit_xml, markdown_summary
+from farm.cli.gate_view import show_gate
 from farm.cli.job_view import show_job
-from farm.cli.jobs import Admit, one_model_job, submit_and_wait
+from farm.cli.jobs import Admit, Labels, one_model_job, submit_and_wait
 from farm.cli.model_options import Dims
-from farm.cli.output import AsJson, key_values, print_table, report, say
+from farm.cli.output import AsJson, print_table, report, say
 from farm.client import Client
-from farm.common.formatting import UNKNOWN, figure, interval, moment, percent
-from farm.common.words import RANKED_VERDICTS, Json
+from farm.common.formatting import moment
+from farm.common.key_values import key_values
+from farm.common.words import Json
 from farm.errors import BadInput
 
 commands = typer.Typer()
 baseline = typer.Typer(no_args_is_help=True, help="Promote and list named baselines.")
-STYLES = {"pass": "green", "regression": "red", "inconclusive": "yellow"}
 Selector = Annotated[list[str] | None, typer.Option(metavar="K=V", help="With --job: model, backend, board or bsp.")]
 
 
@@ -32,6 +33,7 @@ def gate(
     candidate: Selector = None,
     max_slowdown: Annotated[str | None, typer.Option(help="With --baseline; default 5%.")] = None,
     admit: Admit = None,
+    label: Labels = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")] = None,
     as_json: AsJson = False,
@@ -46,46 +48,30 @@ def gate(
         raise BadInput(
             "--baseline goes with --job, and the gate's other options with --baseline. In a file, use `gate`."
         )
+    if label and not file:
+        raise BadInput("--label goes with a job file. A stored job keeps the labels that it has.")
+    labels = key_values(label, "--label")
     sides = {"baseline": key_values(baseline, "--baseline"), "candidate": key_values(candidate, "--candidate")}
     other = {**sides, "max_slowdown": max_slowdown, "admit": admit or None} if baseline else None
     with Client() as client:
         if file:
-            _require_gate(file)
-            job = submit_and_wait(client, file)["id"]
+            _require_gate(file, labels)
+            job = submit_and_wait(client, file, labels)["id"]
         result = client.gate(client.wait(job or 0)["id"], other)
     for target, text in ((junit, junit_xml(result)), (markdown, markdown_summary(result, client.url))):
         if target:
             target.write_text(text, encoding="utf-8")
-    report(result, as_json, _show_gate)
+    report(result, as_json, show_gate)
     raise typer.Exit(gate_exit_code(result))
 
 
-def _require_gate(file: Path) -> None:
+def _require_gate(file: Path, labels: dict[str, str]) -> None:
     from farm.common.limits import JOB_FILE_BYTES
     from farm.jobs.spec import parse_job
 
     with file.open("rb") as opened:
-        if parse_job(opened.read(JOB_FILE_BYTES + 1), str(file)).gate is None:
+        if parse_job(opened.read(JOB_FILE_BYTES + 1), str(file), labels).gate is None:
             raise BadInput(f"{file} has no `gate`. Add one, such as `gate: {{baseline: {{stored: main}}}}`.")
-
-
-def _show_gate(result: Json) -> None:
-    show_job(result["job"])
-    say()
-    rows = [
-        [
-            cell["name"],
-            *(figure(cell[side]["typical_ms"]) if cell[side] else UNKNOWN for side in ("baseline", "candidate")),
-            percent(cell["change"]),
-            interval(cell["interval"]),
-            (cell["outcome"], STYLES[cell["outcome"]]),
-        ]
-        for cell in result["cells"]
-    ]
-    print_table(["Cell", "Baseline ms>", "Candidate ms>", "Change>", "Interval>", "Outcome"], rows)
-    for cell in result["cells"]:
-        say(f"\n{cell['name']}: {cell['reason']}")
-    say(f"\nGate: {result['outcome']}. {'' if result['cells'] else NO_CELLS}".strip())
 
 
 @baseline.command()
@@ -156,7 +142,7 @@ def noise(
         job = one_model_job(model, [name], unit, dim)
         job["backends"] = dict.fromkeys(("first", "second"), job["backends"][unit.lower()])
         done = submit_and_wait(client, job | {"name": "noise", "measure": {"repeats": repeats, "control": False}})
-        if any(run["verdict"] not in RANKED_VERDICTS for run in done["runs"]):
+        if not all(run["ranked"] for run in done["runs"]):
             report(done, as_json, show_job)
             raise typer.Exit(exit_code(done))
         report(client.noise(done["id"]), as_json, _show_noise)

@@ -4,7 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from farm.cli.output import Cell, print_table, say
-from farm.common.formatting import UNKNOWN, figure, percent, plural, samples_checked, settings_summary
+from farm.common.formatting import (
+    UNKNOWN,
+    figure,
+    model_title,
+    models_of_several_shapes,
+    percent,
+    plural,
+    samples_checked,
+    settings_summary,
+    shapes_summary,
+    table_metrics,
+)
 from farm.common.words import Json
 
 STYLES = {"verified": "green", "partial": "yellow", "queued": "dim", "running": "cyan"} | dict.fromkeys(
@@ -28,7 +39,7 @@ def show_plan(job: Json) -> None:
             *_subject(run),
             run["backend"]["harness"],
             run["backend"]["provider"] or UNKNOWN,
-            _shapes(run),
+            shapes_summary(run["inputs"]),
             ("cannot run", "yellow") if run["state"] == "skipped" else "will run",
         ]
         for number, run in enumerate(runs, 1)
@@ -38,48 +49,59 @@ def show_plan(job: Json) -> None:
     _show_notes(job)
 
 
-def show_runs(runs: Sequence[Json]) -> None:
+def show_runs(runs: Sequence[Json], also: str | None = None) -> None:
+    """`also` is a metric to show beside the usual ones."""
+    columns, swept = table_metrics(run["metrics"] for run in runs), models_of_several_shapes(runs)
+    if not any(run["backend"]["instances"] > 1 or (run["backend"]["batch_size"] or 1) > 1 for run in runs):
+        # It would only repeat the latency.
+        columns.pop("throughput", None)
+    if also and (unit := unit_of(runs, also)):
+        columns[also] = unit
     rows = [
         [
             str(run["id"] or number),
-            *_subject(run),
-            *(figure(run["latency_ms"][key]) for key in ("mean", "p50", "p90")),
-            figure(run["first_ms"]),
+            *_subject(run, with_shapes=run["model"]["name"] in swept),
+            *(figure(value_of(run, metric)) for metric in columns),
             standing(run),
         ]
         for number, run in enumerate(runs, 1)
     ]
-    headers = ["Run>", "Model", "Backend", "Board", "BSP", "Mean ms>", "p50 ms>", "p90 ms>", "First ms>", "Verdict"]
+    headers = [
+        "Run>",
+        "Model",
+        "Backend",
+        "Board",
+        "BSP",
+        *(metric_header(*each) for each in columns.items()),
+        "Verdict",
+    ]
     if not any(run["board"] for run in runs):
         headers, rows = headers[:3] + headers[5:], [row[:3] + row[5:] for row in rows]
-    if any(run["backend"]["instances"] > 1 or (run["backend"]["batch_size"] or 1) > 1 for run in runs):
-        headers.insert(-1, "Items/s>")
-        for row, run in zip(rows, runs, strict=True):
-            row.insert(-1, figure(run["throughput_per_s"]))
-    if _sweeps_sizes(runs):
-        headers.insert(2, "Inputs")
-        for row, run in zip(rows, runs, strict=True):
-            row.insert(2, _shapes(run))
     print_table(headers, rows)
     _show_remarks(runs)
 
 
-def _shapes(run: Json) -> str:
-    return ", ".join("x".join(map(str, feed["shape"])) or "scalar" for feed in run["inputs"] if not feed.get("absent"))
+def value_of(run: Json, metric: str) -> float | None:
+    return float(run["metrics"][metric]["value"]) if metric in run["metrics"] else None
 
 
-def _sweeps_sizes(runs: Sequence[Json]) -> bool:
-    shapes = defaultdict(set)
-    for run in (run for run in runs if run["inputs"]):
-        shapes[run["model"]["name"], run["backend"]["batch_size"]].add(_shapes(run))
-    return any(len(each) > 1 for each in shapes.values())
+def unit_of(runs: Sequence[Json], metric: str) -> str | None:
+    return next((run["metrics"][metric]["unit"] for run in runs if metric in run["metrics"]), None)
 
 
-def _subject(run: Json) -> list[Cell]:
-    model, backend = run["model"], run["backend"]
-    name, precision = (model["name"] or UNKNOWN) + " [stored]" * (run["role"] == "baseline"), model["precision"]
+def metric_header(metric: str, unit: str | None) -> str:
+    return f"{metric} {unit or ''}".strip() + ">"
+
+
+def _subject(run: Json, with_shapes: bool = False) -> list[Cell]:
+    backend, precision, name = run["backend"], run["model"]["precision"], model_title(run["model"])
+    if run["role"] == "baseline":
+        name += " [stored]"
+    details = [precision] if precision and precision not in name else []
+    if with_shapes:
+        details.append(shapes_summary(run["inputs"]))
     return [
-        name if precision is None or precision in name else f"{name} ({precision})",
+        f"{name} ({', '.join(details)})" if details else name,
         ", ".join(filter(None, [backend["name"] or backend["runtime"], settings_summary(backend)])),
         run["board"] or UNKNOWN,
         run["bsp"]["label"] if run["bsp"] else UNKNOWN,
@@ -98,7 +120,7 @@ def _show_remarks(runs: Sequence[Json]) -> None:
         for remark in _remarks(run):
             about[remark].append(str(run["id"] or number))
     for remark, ids in about.items():
-        say(f"\nRun{'s' * (len(ids) > 1)} {', '.join(ids)}: {remark}")
+        say(f"\nRun{'s' if len(ids) > 1 else ''} {', '.join(ids)}: {remark}")
 
 
 def _remarks(run: Json) -> Iterator[str]:
@@ -117,8 +139,9 @@ def _remarks(run: Json) -> Iterator[str]:
         left_out = "".join(f" {each['output']!r} was not checked: {each['reason']}." for each in report["unchecked"])
         yield f"the output check against {report['against']!r} passed, on {samples_checked(report['total'])}.{left_out}"
     for finding in run["findings"]:
-        if finding["remedy"] in (run["reason"] or ""):
-            continue
+        if run["state"] == "skipped":
+            # Its reason has said it all.
+            break
         repeated = error and finding["message"] == error["message"]
         yield f"[{finding['code']}]{'' if repeated else ' ' + finding['message']}\n  Fix: {finding['remedy']}"
 

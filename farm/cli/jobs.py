@@ -3,13 +3,15 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.exit_codes import exit_code
+from farm.cli.exit_codes import exit_code, gate_exit_code
+from farm.cli.gate_view import GATE_STYLES, show_gate
 from farm.cli.job_view import show_job, show_plan
 from farm.cli.model_options import Dims, Shapes, Signature, Values, dim_sizes, model_keys
-from farm.cli.output import AsJson, print_table, report, say, tell
+from farm.cli.output import AsJson, Cell, print_table, report, say, tell
 from farm.cli.progress import upload_progress, wait_with_progress
 from farm.client import Client, JobSource
 from farm.common.formatting import moment
+from farm.common.key_values import key_values
 from farm.common.words import OPEN_STATES, Json
 
 commands = typer.Typer()
@@ -17,6 +19,7 @@ job = typer.Typer(no_args_is_help=True, help="List, follow and cancel jobs.")
 JobFile = Annotated[Path, typer.Argument(metavar="FILE", help="A job file, in YAML or JSON.")]
 Admit = Annotated[list[str] | None, typer.Option(metavar="unverified", help="Let unverified runs count, marked.")]
 RuntimeOption = Annotated[str | None, typer.Option(help="By default the one that the file's format is made for.")]
+Labels = Annotated[list[str] | None, typer.Option(metavar="K=V", help="A label for the job, such as commit=1a2b3c.")]
 JobId = Annotated[int, typer.Argument(metavar="ID", min=1)]
 
 
@@ -36,6 +39,7 @@ def run(
     harness: Annotated[str | None, typer.Option(help="What drives the runtime on the board.")] = None,
     repeats: Annotated[int | None, typer.Option(help="Fresh processes; default 5.")] = None,
     iterations: Annotated[int | None, typer.Option(help="Timed inferences per repeat; default 50.")] = None,
+    label: Labels = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure one model, without a job file, and wait.
@@ -46,7 +50,7 @@ def run(
     spec["measure"] = {"repeats": repeats, "iterations": iterations}
     spec["models"][model.stem] |= model_keys(model, shape, signature, value, inputs)
     spec["backends"][unit.lower()] |= {"threads": threads or None, "provider": provider, "harness": harness}
-    _submit(spec, wait=True, as_json=as_json)
+    _submit(spec, label, wait=True, as_json=as_json)
 
 
 def one_model_job(
@@ -87,35 +91,48 @@ def plan(file: JobFile, as_json: AsJson = False) -> None:
 @commands.command()
 def submit(
     file: JobFile,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait, and exit with the job's outcome.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait, and exit with the job's outcome, or its gate's.")] = False,
+    label: Labels = None,
     as_json: AsJson = False,
 ) -> None:
     """Upload a job's files and queue it.
 
     Example: farm submit job.yaml --wait
     """
-    _submit(file, wait, as_json)
+    _submit(file, label, wait, as_json)
 
 
-def _submit(source: JobSource, wait: bool, as_json: bool) -> None:
+def _submit(source: JobSource, label: list[str] | None, wait: bool, as_json: bool) -> None:
+    labels = key_values(label, "--label")
     with Client() as client:
-        _finish(submit_and_wait(client, source) if wait else _send(client, source), as_json)
+        _finish(client, submit_and_wait(client, source, labels) if wait else _send(client, source, labels), as_json)
 
 
-def submit_and_wait(client: Client, source: JobSource) -> Json:
-    return wait_with_progress(client, _send(client, source)["id"])
+def submit_and_wait(client: Client, source: JobSource, labels: dict[str, str] | None = None) -> Json:
+    return wait_with_progress(client, _send(client, source, labels)["id"])
 
 
-def _send(client: Client, source: JobSource) -> Json:
+def _send(client: Client, source: JobSource, labels: dict[str, str] | None) -> Json:
     with upload_progress() as on_upload:
-        submitted = client.submit(source, on_upload=on_upload)
+        submitted = client.submit(source, on_upload=on_upload, labels=labels)
     tell(f"Submitted job {submitted['id']}: {client.url}/jobs/{submitted['id']}")
     return submitted
 
 
-def _finish(document: Json, as_json: bool) -> None:
-    report(document, as_json, show_job)
+def _finish(client: Client, document: Json, as_json: bool) -> None:
+    if gate := _report_job(client, document, as_json):
+        raise typer.Exit(gate_exit_code(gate))
     raise typer.Exit(0 if document["state"] in OPEN_STATES else exit_code(document))
+
+
+def _report_job(client: Client, document: Json, as_json: bool) -> Json | None:
+    """Returns its gate's result, if it has one yet."""
+    if not document["gate"] or document["state"] in OPEN_STATES:
+        report(document, as_json, show_job)
+        return None
+    result = client.gate(document["id"])
+    report(result["job"], as_json, lambda _: show_gate(result))
+    return result
 
 
 @job.command("list")
@@ -135,24 +152,32 @@ def list_jobs(
 def _show_list(document: Json) -> None:
     if not document["jobs"]:
         return say("No jobs. Try `farm run MODEL --on BOARD`.")
-    rows = [
-        [str(j["id"]), j["name"], j["state"], j["submitter"] or "", moment(j["created_at"])] for j in document["jobs"]
+    rows: list[list[Cell]] = [
+        [
+            str(each["id"]),
+            each["name"],
+            each["state"],
+            (each["gate"], GATE_STYLES[each["gate"]]) if each["gate"] else "",
+            each["submitter"] or "",
+            moment(each["created_at"]),
+        ]
+        for each in document["jobs"]
     ]
-    return print_table(["Job>", "Name", "State", "Submitter", "Submitted"], rows)
+    return print_table(["Job>", "Name", "State", "Gate", "Submitter", "Submitted"], rows)
 
 
 @job.command()
 def show(job_id: JobId, as_json: AsJson = False) -> None:
     """Show a job and its runs."""
     with Client() as client:
-        report(client.job(job_id), as_json, show_job)
+        _report_job(client, client.job(job_id), as_json)
 
 
 @job.command("wait")
 def wait_for(job_id: JobId, as_json: AsJson = False) -> None:
-    """Wait for a job, and exit with its outcome."""
+    """Wait for a job, and exit with its outcome or its gate's."""
     with Client() as client:
-        _finish(wait_with_progress(client, job_id), as_json)
+        _finish(client, wait_with_progress(client, job_id), as_json)
 
 
 @job.command()

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 from farm.cli.job_view import show_job
-from farm.cli.output import AsJson, key_values, report, say
+from farm.cli.output import AsJson, report, say
 from farm.cli.run_view import show_explained
 from farm.client import Client
 from farm.common.digests import file_digest
 from farm.common.home import farm_home
+from farm.common.key_values import key_values
 from farm.common.limits import LOG_BYTES
 from farm.common.words import Json
 from farm.errors import BadInput

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.output import key_values
+from farm.common.key_values import key_values
 from farm.common.words import Json
 from farm.errors import BadInput
 

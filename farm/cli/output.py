@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from farm.common.words import Json
-from farm.errors import BadInput, FarmError
+from farm.errors import FarmError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -67,14 +67,3 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     for row in rows:
         table.add_row(*(Text(plain(c)) if isinstance(c, str) else Text(plain(c[0]), c[1]) for c in row))
     console().print(table)
-
-
-def key_values(pairs: Sequence[str] | None, option: str) -> dict[str, str]:
-    parsed: dict[str, str] = {}
-    for pair in pairs or []:
-        key, found, value = pair.partition("=")
-        if not (key and found):
-            raise BadInput(f"{option} takes NAME=VALUE, not {pair!r}.")
-        if parsed.setdefault(key, value) != value:
-            raise BadInput(f"{option} gives {key!r} two values. Keep one.")
-    return parsed

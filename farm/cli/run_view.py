@@ -2,7 +2,7 @@
 
 from farm.cli.job_view import show_runs, standing
 from farm.cli.output import Cell, print_table, say
-from farm.common.formatting import figure, plural, samples_checked
+from farm.common.formatting import amount, figure, model_title, plural, samples_checked
 from farm.common.words import Json
 
 MOST_SHOWN_IN_FULL = 4
@@ -25,11 +25,24 @@ def _show_run(run: Json) -> None:
         f", through {backend['provider']}" if backend["provider"] else ""
     )
     rows: list[tuple[str, Cell | None]] = [
-        ("Run", ", ".join(filter(None, [run["model"]["name"], run["imported_from"] or backend["name"], run["board"]]))),
+        (
+            "Run",
+            ", ".join(
+                filter(
+                    None,
+                    [
+                        run["model"]["name"] and model_title(run["model"]),
+                        run["imported_from"] or backend["name"],
+                        run["board"],
+                    ],
+                )
+            ),
+        ),
         ("Verdict", standing(run)),
         ("Error", error["message"] if error else run["reason"]),
         ("Asked for", asked),
-        ("Latency", _latency(run)),
+        ("Latency", _figure(run["metrics"].get("latency"))),
+        ("Samples", _samples(run)),
         ("Phases", _listed({name: latency["mean"] for name, latency in run["phases_ms"].items()})),
         ("Start", _listed({"load": run["init_ms"], "first inference": run["first_ms"]})),
         ("On the CPU", _left_on_cpu(placement)),
@@ -45,9 +58,16 @@ def _listed(milliseconds: Json) -> str:
     return ", ".join(f"{name} {figure(ms)} ms" for name, ms in milliseconds.items() if ms is not None)
 
 
-def _latency(run: Json) -> str:
+def _figure(metric: Json | None) -> str:
+    if metric is None:
+        return "not measured"
+    spread = f" ({' to '.join(map(figure, metric['interval']))})" if metric["interval"] else ""
+    return amount(metric["value"], metric["unit"]) + spread
+
+
+def _samples(run: Json) -> str:
     count = f" ({plural(run['samples'], 'sample')})" if run["samples"] else ""
-    return (_listed(run["latency_ms"]) or "not measured") + count
+    return _listed(run["latency_ms"]) + count
 
 
 def _left_on_cpu(placement: Json) -> str:

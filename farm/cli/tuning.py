@@ -1,4 +1,4 @@
-"""Which setting gives the most throughput: `farm tune`."""
+"""Which setting is best: `farm tune`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,7 @@ from farm.cli.jobs import one_model_job, submit_and_wait
 from farm.cli.model_options import Dims, Shapes, Signature, Values, model_keys
 from farm.cli.output import AsJson, report, say
 from farm.client import Client
-from farm.common.formatting import figure, settings_summary
+from farm.common.formatting import amount, settings_summary
 from farm.common.words import Json
 from farm.errors import BadInput
 
@@ -24,6 +24,7 @@ def tune(
     file: Annotated[Path, typer.Argument(help="A model; or a job file with sweeps and `tune`.")],
     on: Annotated[str | None, typer.Option(metavar="BOARD", help="For a model.")] = None,
     budget: Annotated[str, typer.Option(help="Board time to spend.")] = "10m",
+    metric: Annotated[str | None, typer.Option(help="What to make best; by default throughput.")] = None,
     max_p99_ms: float | None = None,
     max_memory_mb: float | None = None,
     duration: Annotated[str, typer.Option(help="The steady phase of each repeat.")] = "2s",
@@ -34,20 +35,20 @@ def tune(
     value: Values = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the setting with the most throughput. It searches threads, instances and batch size.
+    """Find the best threads, instances and batch size, for throughput or any other metric.
 
     Example: farm tune yolo.onnx --on altra --budget 15m --max-p99-ms 200
     """
     is_job = file.suffix.lower() in JOB_SUFFIXES
     if is_job == bool(on) or (
-        is_job and (max_p99_ms or max_memory_mb or provider or dim or shape or signature or value)
+        is_job and (metric or max_p99_ms or max_memory_mb or provider or dim or shape or signature or value)
     ):
         raise BadInput("Give a model with --on BOARD; or a job file alone, with its limits under `tune`.")
     with Client() as client:
         if on:
             job = _search(file, client.board(on), dim, model_keys(file, shape, signature, value), provider)
             job["measure"] = {"duration": duration, "profile": False}
-            job["tune"] = {"budget": budget, "max_p99_ms": max_p99_ms, "max_memory_mb": max_memory_mb}
+            job["tune"] = {"metric": metric, "budget": budget, "max_p99_ms": max_p99_ms, "max_memory_mb": max_memory_mb}
         result = client.tuning(submit_and_wait(client, job if on else file)["id"])
     report(result, as_json, _show)
     found = result["searches"] and all(search["best"] for search in result["searches"])
@@ -75,11 +76,13 @@ def _show(result: Json) -> None:
         show_job(result["job"])
     for search in result["searches"]:
         say(f"{search['model']} on {search['board']}: tried {len(search['tried'])} of {search['settings']} settings.\n")
-        show_runs(search["tried"])
+        show_runs(search["tried"], also=search["metric"])
         if (best := search["best"]) is None:
             say("\nNo setting that was tried is both believable and within the limits.")
             continue
-        gain = f", {search['gain']:.2f}x the runtime's default" if search["gain"] else ""
-        say(f"\nBest: {settings_summary(best['backend'])}. {figure(best['throughput_per_s'])} items/s{gain}.")
+        gain = f", {search['gain']:.2f} times as good as the runtime's default" if search["gain"] else ""
+        found = best["metrics"][search["metric"]]
+        reached = f"Its {search['metric']} is {amount(found['value'], found['unit'])}{gain}"
+        say(f"\nBest: {settings_summary(best['backend'])}. {reached}.")
         if search["ties"]:
             say(f"Cannot be told from it: {'; '.join(settings_summary(run['backend']) for run in search['ties'])}.")

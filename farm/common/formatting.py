@@ -1,11 +1,15 @@
 """Numbers and settings as people read them, the same in the terminal and on a page."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 UNKNOWN = "-"
+IN_TABLES = ("latency", "p90", "first", "throughput")
+ONLY_WITH_THE_RUN = ("p99", "init", "memory", "model_size", "missed_deadlines", "power")
+MOST_OWN_METRICS = 4
 
 
 def figure(value: float | None) -> str:
@@ -14,6 +18,10 @@ def figure(value: float | None) -> str:
         return UNKNOWN
     decimals = 2 - math.floor(math.log10(abs(value))) if value else 0
     return f"{value:,.{max(decimals, 0)}f}"
+
+
+def amount(value: float | None, unit: str | None) -> str:
+    return UNKNOWN if value is None else f"{figure(value)} {unit or ''}".rstrip()
 
 
 def percent(change: float | None) -> str:
@@ -54,6 +62,51 @@ def samples_checked(agreement: Mapping[str, Any] | Iterable[tuple[str, Any]]) ->
     found = dict(agreement)
     total = found["samples_total"]
     return f"{found['samples']} of {plural(total, 'sample')}" if total else plural(found["samples"], "sample")
+
+
+def listed(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else "".join(words)
+
+
+def model_title(model: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> str:
+    """A name's first version goes by the name alone."""
+    known = dict(model)
+    name = known["name"] or "unknown"
+    if (known["version"] or 1) > 1:
+        name += f" v{known['version']}"
+    return f"{name}: {known['signature']}" if known["signature"] else name
+
+
+def shapes_summary(inputs: Iterable[Any]) -> str:
+    given = [feed for feed in map(dict, inputs) if not feed["absent"]]
+    return ", ".join("x".join(map(str, feed["shape"])) or "scalar" for feed in given)
+
+
+def models_of_several_shapes(runs: Iterable[Any]) -> set[str]:
+    """The names of those whose runs only their shapes tell apart."""
+    shapes = defaultdict(set)
+    for run in map(dict, runs):
+        model, backend = dict(run["model"]), dict(run["backend"])
+        if run["inputs"]:
+            shapes[model["name"], model["sha256"], backend["batch_size"]].add(shapes_summary(run["inputs"]))
+    return {name for (name, _, _), seen in shapes.items() if len(seen) > 1}
+
+
+def table_metrics(of_runs: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """The metrics that a table of runs shows, with their units: the usual ones, and those that programs report."""
+    units = {name: dict(metric)["unit"] for metrics in of_runs for name, metric in metrics.items()}
+    own = [name for name in units if name not in (*IN_TABLES, *ONLY_WITH_THE_RUN)][:MOST_OWN_METRICS]
+    return {name: units[name] for name in (*IN_TABLES, *own) if name in units}
+
+
+def short_fingerprint(fingerprint: str | None) -> str:
+    return (fingerprint or "unknown")[:8]
+
+
+def coverage(figure: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> str:
+    """What a figure rests on."""
+    known = dict(figure)
+    return plural(len(known["runs"]), "run") if known["rounds"] is None else plural(known["rounds"], "repeat")
 
 
 def settings_summary(settings: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> str:

@@ -4,8 +4,6 @@ import json
 import re
 from collections.abc import Collection, Mapping
 
-from farm.common.words import Json
-
 # These mean a secret wherever they stand in a name.
 PLAINLY_SECRET = re.compile("secret|credential|passw(or)?d|passphrase|apikey")
 # These must end a word, as in PGPASS and AUTHCODE. TOKENIZER, KEYPOINTS and AUTHOR only begin with them.
@@ -33,11 +31,6 @@ def _names_a_secret(name: str) -> bool:
     if PLAINLY_SECRET.search(name.lower()):
         return True
     return bool(SECRET_WORD.search(HARMLESS.sub("", words))) and not A_SETTING.search(words)
-
-
-def secrets_of_job(spec: Json) -> list[str]:
-    sections = [*spec["backends"].values(), *(model.get("compile", {}) for model in spec["models"].values())]
-    return secrets_in(*(section.get(key, {}) for section in sections for key in ("env", "options")))
 
 
 def without(secrets: Collection[str], text: str) -> str:

@@ -107,11 +107,16 @@ S = TypeVar("S", bound=BaseModel)
 
 
 def parse(schema: type[S], data: bytes, source: str) -> S:
+    tree = read_mapping(schema, data, source)
+    return validate(schema, tree.value, tree)
+
+
+def read_mapping(schema: type[BaseModel], data: bytes, source: str) -> Tree:
     tree = read_tree(data, source)
     if not isinstance(tree.value, dict):
         required = ", ".join(name for name, field in schema.model_fields.items() if field.is_required())
         raise BadInput(f"{source} must be a mapping with the keys {required}.")
-    return validate(schema, tree.value, tree)
+    return tree
 
 
 def validate(schema: type[S], value: Any, tree: Tree | None = None) -> S:

@@ -24,6 +24,7 @@ AgreementMeasure = Literal["cosine", "top1", "abs_error"]
 Health = Literal["healthy", "failing", "quarantined", "untrusted"]
 HostKeyPolicy = Literal["pinned", "per-boot"]
 Topic = Literal["job.finished", "regression", "board.sick"]
+GateOutcome = Literal["pass", "regression", "inconclusive"]
 Better = Literal["lower", "higher"]
 Check = Literal["passed", "failed", "not-run"]
 

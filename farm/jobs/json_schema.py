@@ -62,6 +62,11 @@ def _share(full: Json) -> Json:
     return full | _or_text("number", rf"{NUMBER}\s?%") | {"exclusiveMaximum": PLAINLY_A_FRACTION, "examples": ["5%"]}
 
 
+def _allowance(full: Json) -> Json:
+    forms = _or_text("number", rf"{NUMBER}\s?(%|{_any_case(('point', 'points', 'pt', 'pts', 'pp'))})")
+    return forms | {"exclusiveMaximum": PLAINLY_A_FRACTION, "examples": ["5%", "0.5 points"]}
+
+
 def _or_text(kind: str, pattern: str) -> Json:
     return _matching(pattern) | {"type": [kind, "string"]}
 
@@ -74,6 +79,8 @@ SHORT_FORMS: dict[str, Callable[[Json], Json]] = {
     "_lowered": _in_any_case,
     "_seconds": _duration,
     "_share": _share,
+    "_allowance": _allowance,
+    "Budgets._bounds_by_metric": lambda full: full,
     "_without_unit": lambda full: full | _or_text("number", rf"{NUMBER} ?°? ?[A-Za-z]*"),
     "Fill._bare_constant": lambda full: _either(TEXT, full),
     "ModelSpec._bare_file": lambda full: _either(TEXT, full),

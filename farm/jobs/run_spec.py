@@ -3,13 +3,14 @@
 from pydantic import BaseModel
 
 from farm.common.digests import value_digest
-from farm.common.words import Concurrency, HarnessName, Role, Unit
+from farm.common.words import Concurrency, HarnessName, Json, Role, Unit
 from farm.jobs.spec import Measure, Verify
 from farm.models.bundle import Bundle
 from farm.models.info import ModelInfo
 
 INPUTS_FILE = "inputs.npz"
 TOOL_FILE = "tool"
+ARTIFACTS_MARK = "."
 
 
 class Conversion(BaseModel):
@@ -49,6 +50,8 @@ class StoredModel(BaseModel):
     artifact_options: dict[str, dict[str, str]] = {}
     # By SDK version. A bundle without files is still to be compiled.
     artifacts: dict[str, Bundle] = {}
+    # Of the artifacts that the farm compiles: a digest of what they are made from, which is known before they are.
+    recipes: dict[str, str] = {}
 
     @property
     def sha256(self) -> str:
@@ -88,7 +91,7 @@ class RunSpec(BaseModel):
     measure: Measure
     role: Role = "asked"
     verify: Verify | None = None
-    # The model that `verify` names, on the CPU, with this run's inputs.
+    # The model that `verify` names, on the CPU, with this run's inputs. None if the gate makes the check.
     reference: "RunSpec | None" = None
     # The processor that a pushed tool was built for.
     tool_arch: str | None = None
@@ -103,13 +106,53 @@ class RunSpec(BaseModel):
 
     @property
     def case(self) -> str:
-        """Runs that share this are comparable. Defaults are left out, so that a new setting renames no case."""
-        return value_digest(
+        """Runs that share this measure the same thing. Defaults are left out, so that a new setting renames no case."""
+        case = value_digest(
             {
                 "model": self.model.identity,
                 "inputs": self.model.inputs and self.model.inputs.sha256,
                 "feeds": [feed.model_dump(exclude_defaults=True) for feed in self.feeds],
                 "backend": self.backend.model_dump(exclude={"name"}, exclude_defaults=True),
             }
-            | self.measure.model_dump(include={"rate", "governor", "soak"}, exclude_defaults=True)
+            | self.pacing
         )[:16]
+        return f"{case}{ARTIFACTS_MARK}{self.artifacts}" if self.artifacts else case
+
+    @property
+    def lineage(self) -> str:
+        """What stays of a case when its model's file changes, or its harness: the name, the sizes and the settings."""
+        chosen_sizes = [
+            size
+            for feed, declared in zip(self.feeds, self.model.info.inputs, strict=False)
+            for size, axis in zip(feed.shape, declared.shape or ["any"] * len(feed.shape), strict=False)
+            if isinstance(axis, str)
+        ]
+        return value_digest(
+            {
+                "model": self.model.name,
+                "inputs": self.model.inputs and self.model.inputs.sha256,
+                "signature": self.model.info.signature if self.model.info.subgraph else None,
+                "sizes": chosen_sizes,
+                "backend": self.backend.model_dump(exclude={"name", "harness", "tool"}, exclude_defaults=True),
+            }
+            | self.pacing
+        )[:16]
+
+    @property
+    def pacing(self) -> Json:
+        """The settings of `measure` that change what is measured, rather than how well."""
+        return self.measure.model_dump(include={"rate", "governor", "soak"}, exclude_defaults=True)
+
+    @property
+    def artifacts(self) -> str | None:
+        """A short digest of the compiled artifacts that the run may use. A plain run on the CPU uses none."""
+        backend = self.backend
+        if not self.model.artifacts or (backend.unit == "cpu" and not (backend.provider or backend.command)):
+            return None
+        given = {sdk: bundle.sha256 for sdk, bundle in self.model.artifacts.items()}
+        return value_digest(given | self.model.recipes)[:8]
+
+
+def without_artifacts(case: str) -> str:
+    """Artifacts are built for one SDK, so across BSPs a case may meet its like with other artifacts."""
+    return case.partition(ARTIFACTS_MARK)[0]

@@ -1,13 +1,25 @@
 """The job file. docs/job-file.md describes every key."""
 
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from farm.common.entry_points import runtime_entry_points
 from farm.common.limits import SAMPLES_PER_REPEAT
-from farm.common.schema import AnyCase, Duration, Labels, Name, OneOrMore, Section, Text, VariableName, parse
+from farm.common.schema import (
+    AnyCase,
+    Duration,
+    Labels,
+    Name,
+    OneOrMore,
+    Section,
+    Text,
+    VariableName,
+    read_mapping,
+    validate,
+)
 from farm.common.words import AgreementMeasure, Concurrency, HarnessName, Unit
 from farm.errors import suggest
 from farm.jobs.questions import Gate, Tune
@@ -20,6 +32,8 @@ METRIC_SPELLINGS = dict.fromkeys(("top1", "top1agreement"), "top1") | dict.fromk
     ("abs", "abserror", "absoluteerror", "maxabs", "maxabserror"), "abs_error"
 )
 ANY_SDK = "*"
+# In `verify.against`, unless a model has this name.
+GATES_BASELINE = "baseline"
 if TYPE_CHECKING:
     RuntimeName = str
 else:
@@ -205,6 +219,9 @@ class Verify(Section):
 
     @model_validator(mode="after")
     def _has_its_limit(self) -> Self:
+        if self.against == GATES_BASELINE and self.metric == "cosine" and self.max is None:
+            # With no limit, the outputs must be the baseline's but for rounding.
+            return self
         needed, other = ("max", "min") if self.metric == "abs_error" else ("min", "max")
         if getattr(self, needed) is None or getattr(self, other) is not None:
             raise ValueError(f"the metric {self.metric} takes `{needed}`, and only that")
@@ -240,9 +257,17 @@ class JobSpec(Section):
 
     @model_validator(mode="after")
     def _reference_exists(self) -> Self:
-        if self.verify and self.verify.against not in self.models:
-            name = self.verify.against
-            raise ValueError(f"verify.against: the job has no model {name!r}. {suggest(name, self.models)}")
+        if self.verify is None:
+            return self
+        name = self.verify.against
+        if name in self.models:
+            if self.verify.min is None and self.verify.max is None:
+                raise ValueError(f"verify: a check against the model {name!r} needs a limit, such as `min: 0.99`")
+        elif name != GATES_BASELINE:
+            known = [*self.models, GATES_BASELINE] if self.gate else self.models
+            raise ValueError(f"verify.against: the job has no model {name!r}. {suggest(name, known)}")
+        elif not (self.gate and self.gate.baseline):
+            raise ValueError("verify.against: the job's gate has no `baseline`. Add one, or name a model")
         return self
 
     @model_validator(mode="after")
@@ -266,5 +291,10 @@ class JobSpec(Section):
         return self.name or ", ".join(self.models)[:200]
 
 
-def parse_job(data: bytes, source: str = "job file") -> JobSpec:
-    return parse(JobSpec, data, source)
+def parse_job(data: bytes, source: str = "job file", labels: Mapping[str, str] | None = None) -> JobSpec:
+    """`labels` are added to the file's, before `supersede` looks for its branch."""
+    tree = read_mapping(JobSpec, data, source)
+    own = tree.value.get("labels") or {}
+    if labels and isinstance(own, dict):
+        tree.value["labels"] = own | dict(labels)
+    return validate(JobSpec, tree.value, tree)

@@ -8,9 +8,11 @@ from markupsafe import Markup, escape
 
 from farm.common import formatting
 from farm.pages import assets, boards, charts, comparing, forms, jobs, login, overview
+from farm.pages.metric_choice import heading
 from farm.pages.responses import this_page
 
-FILTERS = ("figure", "size", "moment", "plural", "samples_checked", "percent", "interval", "settings_summary")
+FILTERS = ["figure", "size", "moment", "plural", "samples_checked", "percent", "interval", "settings_summary"]
+FILTERS += ["model_title", "coverage", "listed", "short_fingerprint", "shapes_summary"]
 
 
 def prose(text: object) -> Markup:
@@ -25,5 +27,8 @@ def register_pages(app: Flask) -> None:
     for module in (login, assets, overview, comparing, jobs, boards, forms):
         app.register_blueprint(module.routes)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.filters |= {name: getattr(formatting, name) for name in FILTERS} | {"prose": prose}
+    app.jinja_env.filters |= {name: getattr(formatting, name) for name in FILTERS} | {
+        "prose": prose,
+        "heading": heading,
+    }
     app.jinja_env.globals |= {"charts": charts, "this_page": this_page, "may": login.may}

@@ -10,7 +10,6 @@ from farm.pages.responses import blueprint, page_of, respond, rows_table
 from farm.store import boards
 from farm.store.board_log import board_events
 from farm.store.holds import MaintenanceRequest, ReservationRequest
-from farm.store.imports import known_board
 
 routes = blueprint("board")
 REFLASHES_SHOWN = 100
@@ -28,7 +27,7 @@ def list_boards() -> ResponseReturnValue:
 def show_board(name: str) -> ResponseReturnValue:
     with controller().database.read() as session:
         # Old runs still link to a board that was removed, or that is known only from logs.
-        row = known_board(session, name) or boards.get_board(session, name)
+        row = boards.known_board(session, name) or boards.get_board(session, name)
         board, timeline = boards.board_document(session, row), boards.bsp_changes(session, REFLASHES_SHOWN, row.id)
         data = {"board": board, "timeline": timeline, "events": board_events(session, row)}
     return respond("board.html", data, lambda: rows_table(timeline), **data)

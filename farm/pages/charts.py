@@ -3,37 +3,19 @@
 import html
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from farm.analysis.measured import may_be_ranked
-from farm.common.formatting import figure, percent, settings_summary
+from farm.common.formatting import coverage, figure, percent, settings_summary, short_fingerprint
 from farm.common.words import Json
-from farm.results.answer_documents import CaseHistory, Tuning
+from farm.results.answer_documents import CaseHistory, RunWithFigure, Tuning
 from farm.results.documents import Repeat, Run
+from farm.results.numbers import Metric
 
 MAX_POINTS = 5000
 BINS = 40
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "star")
-
-
-@dataclass(frozen=True)
-class Metric:
-    title: str
-    of: Callable[[Run], float | None]
-    has_interval: bool = False
-
-
-METRICS = {
-    "typical": Metric("Typical latency, ms", lambda run: run.typical_ms, has_interval=True),
-    "p90": Metric("p90 latency, ms", lambda run: run.latency_ms.p90),
-    "p99": Metric("p99 latency, ms", lambda run: run.latency_ms.p99),
-    "first": Metric("First inference, ms", lambda run: run.first_ms),
-    "throughput": Metric("Throughput, items/s", lambda run: run.throughput_per_s),
-    "memory": Metric("Peak memory, MiB", lambda run: run.peak_memory_mb),
-}
 
 
 def text(value: object) -> str:
@@ -41,16 +23,19 @@ def text(value: object) -> str:
     return html.escape(str(value), quote=False)
 
 
-def bars(runs: Sequence[Run], metric: Metric) -> Json | None:
-    values = [metric.of(run) for run in runs]
-    trace: Json = {"type": "bar", "orientation": "h", "x": values, "y": list(range(len(runs))), "width": 0.55}
-    trace |= {
-        "hovertext": [f"Run {run.id}: {figure(value)}" for run, value in zip(runs, values, strict=True)],
+def bars(runs: Sequence[RunWithFigure], title: str) -> Json | None:
+    figures = [run.figure for run in runs if run.figure]
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "x": [each.value for each in figures],
+        "y": list(range(len(figures))),
+        "width": 0.55,
+        "hovertext": [f"{figure(each.value)}, over {coverage(each)}" for each in figures],
         "hoverinfo": "text",
+        "error_x": _error_bars(figures),
     }
-    if metric.has_interval:
-        trace["error_x"] = _error_bars(runs)
-    return {"data": [trace], "layout": _by_place(runs, metric.title, rangemode="tozero")} if any(values) else None
+    return {"data": [trace], "layout": _by_place(runs, text(title), rangemode="tozero")} if figures else None
 
 
 def distributions(runs: Sequence[Run], samples: Mapping[int | None, list[float]]) -> Json | None:
@@ -73,7 +58,9 @@ def distributions(runs: Sequence[Run], samples: Mapping[int | None, list[float]]
                     **fields,
                 }
             )
-    return {"data": boxes, "layout": _by_place(runs, "Samples, ms (p1, quartiles, p99)")} if boxes else None
+    return (
+        {"data": boxes, "layout": _by_place(runs, "Newest run's samples, ms (p1, quartiles, p99)")} if boxes else None
+    )
 
 
 def histogram(repeats: Sequence[Repeat]) -> Json | None:
@@ -122,9 +109,10 @@ def samples_in_order(repeats: Sequence[Repeat]) -> Json | None:
 
 
 def trend(
-    history: CaseHistory, commits: Mapping[int, str | None], baselines: Mapping[int, str], by_commit: bool
+    history: CaseHistory, commits: Mapping[int, str | None], baselines: Mapping[int, str], by_commit: bool, title: str
 ) -> Json | None:
-    runs = list(filter(may_be_ranked, history.runs))
+    metric = history.metric
+    runs = [run for run in history.runs if run.ranked and metric in run.metrics]
     names = {run.id: text(f"{(commits.get(run.job or 0) or 'job')[:8]} #{run.job}") for run in runs}
     places = {run.id: names[run.id] if by_commit else str(run.finished_at) for run in runs}
     boards = {board: [run for run in runs if run.board == board] for board in dict.fromkeys(run.board for run in runs)}
@@ -134,8 +122,8 @@ def trend(
             "name": text(board),
             "marker": {"symbol": symbol, "size": 7},
             "x": [places[run.id] for run in own],
-            "y": [run.typical_ms for run in own],
-            "error_y": _error_bars(own) | {"thickness": 1, "width": 2},
+            "y": [run.metrics[metric].value for run in own],
+            "error_y": _error_bars([run.metrics[metric] for run in own]) | {"thickness": 1, "width": 2},
         }
         for (board, own), symbol in zip(boards.items(), itertools.cycle(SYMBOLS))
     ]
@@ -143,12 +131,18 @@ def trend(
     for before, after in (pair for own in boards.values() for pair in itertools.pairwise(own)):
         if after.bsp and before.bsp != after.bsp:
             notes[after.id].append(f"BSP {text(after.bsp.label)}")
+    for change in history.file_changes:
+        notes[change.run].append(text(change.after))
     for point in history.change_points:
         notes[point.run].append(f"<b>{percent(point.change)}</b>")
+    for step in history.steps_from_zero:
+        notes[step.run].append("<b>from 0</b>")
     for run_id, name in baselines.items():
         notes[run_id].append(f"baseline {text(name)}")
     marks = [
-        {"x": places[run.id], "y": run.typical_ms, "text": "<br>".join(notes[run.id])} for run in runs if notes[run.id]
+        {"x": places[run.id], "y": run.metrics[metric].value, "text": "<br>".join(notes[run.id])}
+        for run in runs
+        if notes[run.id]
     ]
     order = (
         {"type": "category", "categoryarray": list(dict.fromkeys(names.values()))} if by_commit else {"type": "date"}
@@ -157,7 +151,7 @@ def trend(
         "height": 360,
         "showlegend": True,
         "annotations": marks,
-        "yaxis": _axis("Typical latency, ms", rangemode="tozero"),
+        "yaxis": _axis(text(title), rangemode="tozero"),
     }
     return (
         {"data": traces, "layout": layout | {"xaxis": _axis("Commit and job" if by_commit else "Time, UTC", **order)}}
@@ -167,11 +161,10 @@ def trend(
 
 
 def heat_map(search: Tuning) -> Json | None:
-    """For each number of threads and instances, the best throughput over the other settings."""
+    """For each number of threads and instances, the figure of its best setting."""
     best: dict[tuple[int, int], float] = {}
-    for run in filter(may_be_ranked, search.tried):
-        key = (run.backend.threads or 0, run.backend.instances)
-        best[key] = max(best.get(key, 0), run.throughput_per_s or 0)
+    for run in _with_a_figure(search):
+        best.setdefault((run.backend.threads or 0, run.backend.instances), run.metrics[search.metric].value)
     threads, instances = (sorted({key[axis] for key in best}) for axis in (0, 1))
     grid = [[best.get((across, down)) for across in threads] for down in instances]
     trace = {
@@ -180,10 +173,11 @@ def heat_map(search: Tuning) -> Json | None:
         "y": list(map(str, instances)),
         "z": grid,
     }
-    trace |= {"text": [[figure(value) if value else "" for value in row] for row in grid]}
+    trace |= {"text": [["" if value is None else figure(value) for value in row] for row in grid]}
     styling = {
         "texttemplate": "%{text}",
         "colorscale": [[0, "$heat-low"], [1, "$heat-high"]],
+        "reversescale": any(run.metrics[search.metric].better == "lower" for run in _with_a_figure(search)),
         "showscale": False,
         "xgap": 2,
         "ygap": 2,
@@ -193,24 +187,28 @@ def heat_map(search: Tuning) -> Json | None:
         "xaxis": _axis("Threads", type="category", showgrid=False),
         "yaxis": _axis("Instances", type="category", showgrid=False),
     }
-    return {"data": [trace | styling], "layout": {"height": 300, **axes}} if any(best.values()) else None
+    return {"data": [trace | styling], "layout": {"height": 300, **axes}} if best else None
 
 
-def throughput_against_p99(search: Tuning) -> Json | None:
-    runs = [run for run in search.tried if may_be_ranked(run) and run.latency_ms.p99 and run.throughput_per_s]
+def figure_against_p99(search: Tuning) -> Json | None:
+    runs = [run for run in _with_a_figure(search) if "p99" in run.metrics]
     is_best = [search.best is not None and run.id == search.best.id for run in runs]
     trace = {
         "mode": "markers",
-        "x": [run.latency_ms.p99 for run in runs],
-        "y": [run.throughput_per_s for run in runs],
+        "x": [run.metrics["p99"].value for run in runs],
+        "y": [run.metrics[search.metric].value for run in runs],
         "hovertext": [settings_summary(run.backend) for run in runs],
         "marker": {
             "symbol": ["star" if best else "circle" for best in is_best],
             "size": [16 if best else 8 for best in is_best],
         },
     }
-    axes = {"xaxis": _axis("p99, ms", rangemode="tozero"), "yaxis": _axis("Items/s", rangemode="tozero")}
+    axes = {"xaxis": _axis("p99, ms", rangemode="tozero"), "yaxis": _axis(text(search.metric), rangemode="tozero")}
     return {"data": [trace], "layout": {"height": 300, **axes}} if runs else None
+
+
+def _with_a_figure(search: Tuning) -> list[Run]:
+    return [run for run in search.tried if run.ranked and search.metric in run.metrics]
 
 
 def _axis(title: str, **options: object) -> Json:
@@ -219,6 +217,10 @@ def _axis(title: str, **options: object) -> Json:
 
 def _by_place(runs: Sequence[Run], title: str, **options: object) -> Json:
     labels = [f"{text(run.board)}<br>{text(run.bsp.label if run.bsp else '')}" for run in runs]
+    repeated = {label for label in labels if labels.count(label) > 1}
+    for position, run in enumerate(runs):
+        if labels[position] in repeated and run.bsp:
+            labels[position] += f" ({short_fingerprint(run.bsp.fingerprint)})"
     places = {
         "tickvals": list(range(len(runs))),
         "ticktext": labels,
@@ -229,9 +231,8 @@ def _by_place(runs: Sequence[Run], title: str, **options: object) -> Json:
     return {"height": 70 + 44 * len(runs), "xaxis": _axis(title, **options), "yaxis": places}
 
 
-def _error_bars(runs: Sequence[Run]) -> Json:
-    spans = [(run.typical_ms or 0, run.interval_ms) for run in runs]
+def _error_bars(metrics: Sequence[Metric]) -> Json:
     return {
-        "array": [bounds[1] - value if bounds else None for value, bounds in spans],
-        "arrayminus": [value - bounds[0] if bounds else None for value, bounds in spans],
+        "array": [each.interval[1] - each.value if each.interval else None for each in metrics],
+        "arrayminus": [each.value - each.interval[0] if each.interval else None for each in metrics],
     }

@@ -1,6 +1,7 @@
 """Across boards and BSPs, between two runs, and over time."""
 
 import functools
+from dataclasses import dataclass
 
 from flask import request
 from flask.typing import ResponseReturnValue
@@ -11,14 +12,19 @@ from farm.api.access import controller
 from farm.common.limits import COMPARED_RUNS, MAX_ID
 from farm.common.schema import validate
 from farm.errors import BadInput
-from farm.pages import charts
+from farm.pages.metric_choice import chosen_metric, metric_choice
 from farm.pages.responses import answer_table, blueprint, chosen, given, page_of, paged, respond, runs_table
 from farm.queries import comparing
+from farm.queries.history import Cursor, HistoryQuery, case_history
+from farm.queries.rounds import past_of
+from farm.results.answer_documents import RunWithFigure
 from farm.results.documents import Run
+from farm.results.run import RunResult
 from farm.store import overviews
 from farm.store.baselines import list_baselines
-from farm.store.jobs import labels_of
-from farm.store.measured import RunFilter, timed_readings
+from farm.store.jobs import names_and_labels
+from farm.store.repeats import timed_readings
+from farm.store.run_filter import RunFilter
 
 routes = blueprint("comparing")
 CASES_PER_PAGE = 8
@@ -26,41 +32,59 @@ RUNS_COMPARED_AT_ONCE = 150
 FILTERS = ("model", "backend", "board", "bsp")
 
 
+@dataclass(frozen=True)
+class CaseCard:
+    example: RunWithFigure
+    ranked: list[RunWithFigure]
+    set_apart: list[RunWithFigure]
+    mixed_labels: list[str]
+
+
 @routes.get("/compare")
 def compare() -> ResponseReturnValue:
     if "a" in request.args:
         return _pair()
-    filters, metric = chosen(*FILTERS), charts.METRICS.get(request.args.get("metric", ""), charts.METRICS["typical"])
+    filters, metric = chosen(*FILTERS), chosen_metric()
     across, _, reference = request.args.get("reference", "").partition(":")
-    before, wanted = validate(comparing.Cursor, given()).before, request.args.get("format")
+    before, wanted = validate(Cursor, given()).before, request.args.get("format")
     with controller().database.read() as session:
         options = overviews.choices(session)
         if not any(filters.values()):
             filters["model"] = options["model"][:1] or None
-        asked = validate(comparing.CompareRequest, filters | {"across": across or None, "reference": reference or None})
+        sides = {"across": across or None, "reference": reference or None}
+        asked = validate(comparing.CompareRequest, filters | sides | {"metric": metric})
         window = overviews.recent_bsps(session, asked, also=asked.reference)
         window = overviews.recent_cases(session, window, RUNS_COMPARED_AT_ONCE, before)
         finished = overviews.finished_runs(session, window)
-        runs = newest_in_each_place(finished)
-        page = page_of(side_by_side(runs), CASES_PER_PAGE)
-        samples = {} if wanted else _samples(session, [run for group in page.items for run in group.ranked])
-        comparison, refusal = None, None
+        past, comparison, refusal = past_of(session, finished), None, None
         try:
-            if wanted != "csv":
-                comparison = comparing.compare_among(session, asked, finished, window.older_bsps, in_full=bool(wanted))
+            comparison = comparing.compare_among(session, asked, finished, window.older_bsps, past, wanted == "json")
         except BadInput as error:
             # A lone board has nothing to be compared with, and its numbers are still worth showing.
             refusal = str(error)
+        runs = newest_in_each_place(finished)
+        figures = comparing.figures_beside(runs, metric, past, comparison)
+        page = page_of(side_by_side(runs, figures), CASES_PER_PAGE)
+        samples = {} if wanted else _samples(session, [run for group in page.items for run in group.ranked])
+
+    def shown(some: list[RunResult]) -> list[RunWithFigure]:
+        return [RunWithFigure.of(run, figure=figures.get(run.id)) for run in some]
+
+    exported = shown(runs) if wanted else []
     return respond(
         "compare.html",
-        {"runs": runs, "comparison": comparison, "older_bsps": window.older_bsps, "next": window.next},
-        lambda: runs_table(runs),
+        {"runs": exported, "comparison": comparison, "older_bsps": window.older_bsps, "next": window.next},
+        lambda: answer_table({"runs": exported}),
         options=options,
         filters=filters,
         window=window,
         case_count=len({run.case for run in runs}),
         page=page,
-        metric=metric,
+        cards=[
+            CaseCard(shown([group.example])[0], shown(group.ranked), shown(group.set_apart), group.mixed_labels)
+            for group in page.items
+        ],
+        metric=metric_choice(metric, (run.numbers.metrics for run in runs)),
         samples=samples,
         comparison=comparison,
         refusal=refusal if across else None,
@@ -68,13 +92,16 @@ def compare() -> ResponseReturnValue:
 
 
 def _pair() -> ResponseReturnValue:
-    asked = validate(comparing.CompareRequest, {"runs": [request.args["a"], request.args.get("b", "")]})
+    runs = [request.args["a"], request.args.get("b", "")]
+    asked = validate(comparing.CompareRequest, {"runs": runs, "metric": chosen_metric()})
     with controller().database.read() as session:
         comparison = comparing.compare(session, asked)
-    return respond("pair.html", comparison, lambda: answer_table(comparison), pair=comparison.pairs[0])
+    (pair,) = comparison.pairs
+    metric = metric_choice(pair.metric, (pair.baseline.metrics, pair.candidate.metrics))
+    return respond("pair.html", comparison, lambda: answer_table(comparison), pair=pair, metric=metric)
 
 
-def _samples(session: Session, runs: list[Run]) -> dict[int, list[float]]:
+def _samples(session: Session, runs: list[RunResult]) -> dict[int, list[float]]:
     ids = [run.id or 0 for run in runs]
     return {run_id: [] for run_id in ids} | {
         run_id: [ms for reading in readings for ms in reading.samples_ms]
@@ -84,19 +111,13 @@ def _samples(session: Session, runs: list[Run]) -> dict[int, list[float]]:
 
 @routes.get("/trends")
 def trends() -> ResponseReturnValue:
+    if "run" not in request.args:
+        return _cases()
+    run_id = min(max(request.args.get("run", 0, int), 0), MAX_ID)
+    asked = validate(HistoryQuery, {"all_versions": True} | given() | {"metric": chosen_metric()})
     with controller().database.read() as session:
-        if "run" not in request.args:
-            only = validate(RunFilter, chosen(*FILTERS))
-            page = paged(functools.partial(overviews.latest_of_each_case, session, only))
-            options = overviews.choices(session)
-            return respond(
-                "cases.html", {"runs": page.items}, lambda: runs_table(page.items), page=page, options=options
-            )
-        run_id = min(max(request.args.get("run", 0, int), 0), MAX_ID)
-        history = comparing.case_history(session, run_id, validate(comparing.HistoryQuery, given()))
-        commits = {
-            job: labels.get("commit") for job, labels in labels_of(session, {run.job for run in history.runs}).items()
-        }
+        history = case_history(session, run_id, asked)
+        jobs = names_and_labels(session, {run.job for run in history.runs})
         baselines = {run: baseline.name for baseline in list_baselines(session) for run in baseline.runs}
     return respond(
         "trend.html",
@@ -104,8 +125,19 @@ def trends() -> ResponseReturnValue:
         lambda: runs_table(history.runs),
         history=history,
         page=page_of(history.runs[::-1]),
-        commits=commits,
+        metric=metric_choice(asked.metric, (run.metrics for run in history.runs)),
+        all_versions=asked.all_versions,
+        commits={job: labels.get("commit") for job, (_, labels) in jobs.items()},
         most_runs=COMPARED_RUNS,
         baselines=baselines,
         by_commit=request.args.get("by") == "commit",
     )
+
+
+def _cases() -> ResponseReturnValue:
+    only = validate(RunFilter, chosen(*FILTERS))
+    with controller().database.read() as session:
+        page = paged(functools.partial(overviews.latest_of_each_case, session, only))
+        options = overviews.choices(session)
+    runs = [Run.of(run) for run in page.items]
+    return respond("cases.html", {"runs": runs}, lambda: runs_table(runs), runs=runs, page=page, options=options)

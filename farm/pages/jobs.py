@@ -7,16 +7,19 @@ from farm.actions import submission
 from farm.api.access import controller
 from farm.api.jobs import JobQuery
 from farm.api.logs import bundle_response
-from farm.common.redaction import secrets_of_job, without
+from farm.common.formatting import models_of_several_shapes, table_metrics
+from farm.common.redaction import without
 from farm.common.schema import validate
 from farm.common.words import OPEN_STATES
 from farm.errors import BadInput
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, given, page_of, respond, rows_table, runs_table
-from farm.queries import gating, tuning
+from farm.queries import jobs as job_queries
+from farm.queries import tuning
+from farm.queries.gate_results import gate_result
 from farm.queries.run_details import run_detail
 from farm.results.documents import Run
-from farm.store import job_list, jobs
+from farm.store import jobs
 from farm.store.events import job_events
 
 routes = blueprint("job")
@@ -28,16 +31,17 @@ MOST_OPERATORS = 500
 def list_jobs() -> ResponseReturnValue:
     query = validate(JobQuery, given())
     with controller().database.read() as session:
-        page = job_list.list_jobs(session, query.limit, query.before, query.state, query.search)
+        page = job_queries.list_jobs(session, query.limit, query.before, query.state, query.search)
     return respond("jobs.html", page, lambda: rows_table(page.jobs), page=page, query=query)
 
 
 @routes.get("/jobs/<int:job_id>")
 def show_job(job_id: int) -> ResponseReturnValue:
     with controller().database.read() as session:
-        job, row = jobs.job_document(session, job_id), jobs.get_job(session, job_id)
-        ended = job.state not in OPEN_STATES
-        gate = gating.judge_job(session, job_id) if ended and gating.own_gate(row) else None
+        row = jobs.get_job(session, job_id)
+        ended = row.state not in OPEN_STATES
+        gate = gate_result(session, job_id) if ended and row.gate else None
+        job = gate.job if gate else job_queries.job_document(session, job_id)
         searches = tuning.best_settings(session, job_id) if ended and _has_a_sweep(job.runs) else []
         events = job_events(session, job_id)
     return respond(
@@ -47,9 +51,12 @@ def show_job(job_id: int) -> ResponseReturnValue:
         job=job,
         page=page_of(sorted(job.runs, key=lambda run: run.state == "skipped"), RUNS_PER_PAGE),
         gate=gate,
+        swept=models_of_several_shapes(job.runs),
+        is_open=not ended,
+        columns=table_metrics(run.metrics for run in job.runs),
         sweeps=[search for search in searches if len(search.tried) > 1],
         events=events,
-        source=row.source and without(secrets_of_job(row.spec), row.source),
+        source=row.source and without(jobs.settings_of(row).secrets, row.source),
     )
 
 
@@ -71,7 +78,8 @@ def run_again(job_id: int) -> ResponseReturnValue:
         row = jobs.get_job(session, job_id)
     if row.source is None:
         raise BadInput(f"Job {job_id} was imported from logs, and cannot be run. Submit its model instead.")
-    again = submission.from_stored(controller(), row.source, row.files, token)
+    labels = {name: value for name, value in row.labels.items() if name != "schedule"}
+    again = submission.from_stored(controller(), row.source, row.files, token, labels)
     return redirect(f"/jobs/{submission.submit(controller(), again).id}", 303)
 
 

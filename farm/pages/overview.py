@@ -7,11 +7,14 @@ from flask.typing import ResponseReturnValue
 
 from farm.api.access import controller
 from farm.common.schema import validate
+from farm.pages.metric_choice import chosen_metric, metric_choice
 from farm.pages.responses import ROWS_PER_PAGE, blueprint, chosen, page_of, paged, respond, rows_table, runs_table
+from farm.queries import jobs
 from farm.queries.attention import needs_attention
-from farm.store import job_list, jobs, overviews
+from farm.results.documents import Run
+from farm.store import overviews
 from farm.store.boards import list_boards
-from farm.store.measured import RunFilter
+from farm.store.run_filter import RunFilter
 
 routes = blueprint("overview")
 JOBS_SHOWN = 10
@@ -23,13 +26,13 @@ def home() -> ResponseReturnValue:
     with controller().database.read() as session:
         attention, boards = needs_attention(session), list_boards(session)
         open_jobs = (
-            job for state in ("running", "queued") for job in job_list.list_jobs(session, JOBS_SHOWN, state=state).jobs
+            job for state in ("running", "queued") for job in jobs.list_jobs(session, JOBS_SHOWN, state=state).jobs
         )
         if request.args.get("format") == "json":
             queue = [jobs.job_document(session, job.id or 0) for job in open_jobs]
         else:
-            queue = [job_list.queue_entry(session, job) for job in open_jobs]
-        recent = job_list.list_jobs(session, JOBS_SHOWN).jobs
+            queue = [jobs.queue_entry(session, job) for job in open_jobs]
+        recent = jobs.list_jobs(session, JOBS_SHOWN).jobs
     data = {"attention": attention, "queue": queue}
     return respond("home.html", data, lambda: rows_table(attention), **data, boards=boards, recent=recent)
 
@@ -42,19 +45,31 @@ def matrix() -> ResponseReturnValue:
         found = overviews.matrix_cells(session, window)
         columns = sorted({cell.column for cell in found})
         fitting = max(1, min(ROWS_PER_PAGE, CELLS_PER_PAGE // max(1, len(columns))))
-        rows = page_of(sorted({cell.row for cell in found}), fitting)
+        # A backend's settings come in the order in which they were first run.
+        in_order = sorted(found, key=lambda cell: (*cell.row[:2], cell.first_run_id))
+        rows = page_of(list(dict.fromkeys(cell.row for cell in in_order)), fitting)
         shown = [cell for cell in found if cell.row in rows.items]
-        runs = overviews.runs_by_id(session, [cell.run_id for cell in shown])
+        runs = [Run.of(run) for run in overviews.runs_by_id(session, [cell.run_id for cell in shown])]
     return respond(
         "matrix.html",
         {"runs": runs},
         lambda: runs_table(runs),
         cells={(cell.row, cell.column): run for cell, run in zip(shown, runs, strict=True)},
+        examples={cell.row: run for cell, run in zip(shown, runs, strict=True)},
+        metric=metric_choice(chosen_metric(), (run.metrics for run in runs)),
+        matrix_word=_matrix_word,
         window=window,
         rows=rows,
         columns=columns,
         options=options,
     )
+
+
+def _matrix_word(run: Run) -> str:
+    if run.state == "skipped":
+        return "cannot run"
+    crashed = any(finding.code == "crash" for finding in run.findings)
+    return run.verdict or ("crashed" if crashed else run.state)
 
 
 @routes.get("/models")

@@ -35,10 +35,14 @@ def _is_control(candidate: RunSpec, spec: RunSpec) -> bool:
     return plain and candidate.work == spec.work
 
 
-def reference_for(spec: RunSpec, reference: StoredModel, verify: Verify) -> RunSpec:
+def check_mask(spec: RunSpec, verify: Verify) -> None:
     names = [feed.name for feed in spec.feeds]
     if verify.mask and verify.mask not in names:
         raise BadInput(f"it has no input {verify.mask!r} for `verify.mask`. {suggest(verify.mask, names)}")
+
+
+def reference_for(spec: RunSpec, reference: StoredModel, verify: Verify) -> RunSpec:
+    names = [feed.name for feed in spec.feeds]
     theirs = reference.info.inputs
     if len(theirs) != len(names):
         raise BadInput(_misfit(reference, f"it has {len(names)} inputs, not {len(theirs)}"))
@@ -50,7 +54,7 @@ def reference_for(spec: RunSpec, reference: StoredModel, verify: Verify) -> RunS
         for i, item in zip(order, theirs, strict=True)
     ]
     return RunSpec(
-        model=reference.model_copy(update={"inputs": spec.model.inputs, "artifacts": {}}),
+        model=reference.model_copy(update={"inputs": spec.model.inputs, "artifacts": {}, "recipes": {}}),
         feeds=feeds,
         backend=Backend(
             name="reference", runtime=default_runtime(reference.info.format).name, unit="cpu", harness="python"

@@ -10,14 +10,15 @@ from farm.common.words import HarnessName
 from farm.errors import BadInput, CannotRun, TooLarge
 from farm.jobs.files import JobFiles
 from farm.jobs.run_spec import RunSpec, StoredModel
-from farm.jobs.spec import BackendSpec, JobSpec
+from farm.jobs.spec import BackendSpec, JobSpec, Verify
 from farm.models.bundle import Bundle
-from farm.planning.companions import control_for, reference_for
+from farm.planning.companions import check_mask, control_for, reference_for
 from farm.planning.compilation import Compilation, plan_compilation
 from farm.planning.model_files import store_model
 from farm.planning.selection import select_boards
 from farm.planning.sweep import PlannedRun, sweep, sweep_size
 from farm.results.judgement import Finding
+from farm.results.metrics import require_metric
 from farm.runtimes.registry import default_runtime, runtimes
 from farm.runtimes.routing import artifacts_for, find_route, with_harness
 from farm.verdicts.preflight import preflight
@@ -52,6 +53,7 @@ class Plan:
 def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board], stored: Sequence[RunSpec] = ()) -> Plan:
     """`stored` are the runs of the gate's stored baseline, which are made again beside the job's own."""
     _check_delegates(job)
+    _check_metrics(job)
     groups = select_boards(job.boards, boards)
     models = {name: store_model(name, model, files) for name, model in job.models.items()}
     pairs = [(m, name) for m in models.values() for name, b in job.backends.items() if _reads(b, m)]
@@ -64,8 +66,8 @@ def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board], stored: Seq
     for model, name in pairs:
         with _about(model):
             runs += [_verified(job, run, models) for run in sweep(job, model, name, files, plan.notes)]
-    again = {"role": "baseline", "measure": job.measure, "verify": None, "reference": None}
-    runs += [PlannedRun(spec.model_copy(update=again)) for spec in stored]
+    again = {"role": "baseline", "measure": job.measure, "reference": None}
+    runs += [PlannedRun(spec.model_copy(update=again | {"verify": _sampling(job, spec)})) for spec in stored]
     plan.batches = [_batch(job, runs, group) for group in groups]
     plan.compilations = [each for each in compilations if any(each.model.name in b.awaits for b in plan.batches)]
     plan.notes += [f"Model {each.model.name!r} is compiled on {each.host} first." for each in plan.compilations]
@@ -125,14 +127,33 @@ def _compilations(
                 compilation = plan_compilation(models[name], spec, spec.compile, files, boards)
             models[name].artifact_options[compilation.sdk] = compilation.run_options
             models[name].artifacts[compilation.sdk] = Bundle(files={})
+            models[name].recipes[compilation.sdk] = compilation.cache_key(compilation.sdk)
             yield compilation
 
 
 def _verified(job: JobSpec, run: PlannedRun, models: dict[str, StoredModel]) -> PlannedRun:
     if job.verify is None or run.skipped:
         return run
-    reference = reference_for(run.spec, models[job.verify.against], job.verify)
+    check_mask(run.spec, job.verify)
+    model = models.get(job.verify.against)
+    reference = reference_for(run.spec, model, job.verify) if model else None
     return replace(run, spec=run.spec.model_copy(update={"verify": job.verify, "reference": reference}))
+
+
+def _sampling(job: JobSpec, baseline: RunSpec) -> Verify | None:
+    """A stored baseline keeps the outputs of the same samples as the candidate, for the gate to compare."""
+    if job.verify is None or job.verify.mask in [feed.name for feed in baseline.feeds]:
+        return job.verify
+    return job.verify.model_copy(update={"mask": None})
+
+
+def _check_metrics(job: JobSpec) -> None:
+    """A user's own command may report any metric."""
+    if any(backend.harness == "command" for backend in job.backends.values()):
+        return
+    named = [*(job.gate.metrics if job.gate else ()), *([job.tune.metric] if job.tune else ())]
+    for name in named:
+        require_metric(name)
 
 
 def _batch(job: JobSpec, runs: list[PlannedRun], group: list[Board]) -> PlannedBatch:

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from urllib.parse import quote, urlencode
 
-from sqlalchemy import Text, cast, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from farm.common.formatting import model_title
 from farm.common.value import Value
-from farm.queries.gating import judge_cells, own_gate
+from farm.queries.gating import judge_cells
 from farm.store.boards import bsp_changes, list_boards
 from farm.store.columns import utcnow
+from farm.store.jobs import settings_of
 from farm.store.overviews import doubted_runs
 from farm.store.tables import EventRow, JobRow
 
@@ -44,18 +46,20 @@ def _regressions(session: Session, since: datetime) -> Iterator[Attention]:
     # The date is not in the query, which would then read every job whenever the lab has been quiet.
     finished = select(JobRow.id).where(JobRow.finished_at.is_not(None)).order_by(JobRow.id.desc())
     ids = session.scalars(finished.limit(JOBS_LOOKED_AT)).all()
-    maybe_gated = select(JobRow).where(JobRow.id.in_(ids), cast(JobRow.spec, Text).contains('"gate"'))
+    gated = select(JobRow).where(JobRow.id.in_(ids), JobRow.gate.is_not(None))
     newest: dict[tuple[str, str | None], JobRow] = {}
-    for job in session.scalars(maybe_gated.order_by(JobRow.id.desc())).all():
-        if "gate" in job.spec and job.finished_at and job.finished_at > since:
+    for job in session.scalars(gated.order_by(JobRow.id.desc())).all():
+        if job.finished_at and job.finished_at > since:
             newest.setdefault((job.name, job.labels.get("branch")), job)
-    for job in list(newest.values())[:MOST_OF_A_KIND]:
-        cells = judge_cells(session, job, gate) if (gate := own_gate(job)) else []
-        if cell := next((cell for cell in cells if cell.outcome == "regression"), None):
+    suspects = [job for job in newest.values() if job.gate in ("regression", "pending")]
+    for job in suspects[:MOST_OF_A_KIND]:
+        gate = settings_of(job).gate
+        judged = judge_cells(session, job, gate) if gate else []
+        if regressed := [f"{cell.name}: {found.reason}" for cell, found in judged if found.outcome == "regression"]:
             yield Attention(
                 kind="regression",
                 subject=f"{job.name}, job {job.id}",
-                detail=f"{cell.name}: {cell.reason}",
+                detail=regressed[0],
                 next_step="See what changed. If it is meant, promote the job with `farm baseline promote`.",
                 link=f"/jobs/{job.id}",
                 at=job.finished_at,
@@ -89,7 +93,7 @@ def _changed_bsps(session: Session, since: datetime) -> Iterator[Attention]:
                 detail=f"{change.before} became {change.after}. Changed: {', '.join(change.differences)}.",
                 next_step="Run your suite on it three times, and compare."
                 if labels[1:]
-                else "Name it with `farm bsp label`.",
+                else "It kept its label. Run your suite on it three times, and compare; `farm bsp label` renames it.",
                 link="/compare?" + urlencode({"board": change.board, "bsp": labels}, doseq=True),
                 at=change.at,
             )
@@ -98,11 +102,12 @@ def _changed_bsps(session: Session, since: datetime) -> Iterator[Attention]:
 def _untrusted(session: Session, since: datetime) -> Iterator[Attention]:
     """Only where no newer run has replaced it."""
     for run in doubted_runs(session, since, MOST_OF_A_KIND):
-        finding = next(iter(run.findings), None)
+        finding = next(iter(run.judgement.findings), None)
+        evidence = " ".join(run.judgement.placement.evidence[-1:])
         yield Attention(
-            kind=run.verdict or run.state,
-            subject=f"{run.model.name} with {run.backend.name} on {run.board}",
-            detail=run.error.message if run.error else finding.message if finding else run.placement.evidence[-1],
+            kind=run.standing,
+            subject=f"{model_title(run.model)} with {run.backend.name} on {run.board}",
+            detail=run.error.message if run.error else finding.message if finding else evidence,
             next_step=finding.remedy if finding else f"Read its evidence, and run `farm board doctor {run.board}`.",
             link=f"/runs/{run.id}",
             at=run.finished_at,

@@ -1,32 +1,36 @@
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+"""Compares stored runs across BSPs, boards, backends or models."""
+
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
-from sqlalchemy import case, select
+from pydantic import Field
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.analysis.cells import coordinates
-from farm.analysis.change_points import change_points
-from farm.analysis.comparison import Detailed, compare_pair, pair_up, suite_changes
-from farm.analysis.measured import Measured, may_be_ranked, share_a_batch
-from farm.analysis.outputs import Outputs, load_outputs
-from farm.common.limits import COMPARED_PAIRS, COMPARED_RUNS, MAX_ID, PAGE_SIZE
+from farm.analysis.change import Past, no_past, over_batches
+from farm.analysis.comparison import RunInFull, compare_pair, suite_changes
+from farm.analysis.sides import DIMENSIONS, Dimension, Sides, find_sides, pair_up, sides_of_two
+from farm.common.limits import COMPARED_PAIRS, COMPARED_RUNS, MAX_ID
 from farm.common.schema import AnyCase, Name, OneOrMore
-from farm.errors import BadInput, NotFound, TooLarge, suggest
-from farm.results.answer_documents import CaseHistory, ChangePoint, Comparison
+from farm.errors import BadInput, TooLarge
+from farm.jobs.questions import MetricName
+from farm.queries.rounds import outputs_of, past_of, with_rounds
+from farm.results.answer_documents import Comparison, Pair
+from farm.results.changes import Figure
 from farm.results.documents import Run
+from farm.results.metrics import require_metric
 from farm.results.reading import Operator, Reading
-from farm.store.measured import RunFilter, measured, summarised_history
+from farm.results.run import RunResult
+from farm.store.jobs import get_job
 from farm.store.overviews import finished_runs, recent_bsps
-from farm.store.runs import run_document
+from farm.store.run_filter import RunFilter
+from farm.store.runs import get_run, run_result
 from farm.store.tables import BspRow, RepeatRow, RunRow
 
-Dimension = Literal["bsp", "board", "backend", "model"]
-DIMENSIONS: tuple[Dimension, ...] = ("bsp", "board", "backend", "model")
 FINISHED = RunRow.state.in_(("done", "failed", "skipped"))
 # Outputs can be large.
 PAIRS_IN_MEMORY = 8
+RunPair = tuple[RunResult, RunResult]
 
 
 class CompareRequest(RunFilter):
@@ -35,128 +39,112 @@ class CompareRequest(RunFilter):
     runs: Annotated[list[Annotated[int, Field(ge=1, le=MAX_ID)]], Field(min_length=2, max_length=2)] | None = None
     across: AnyCase[Dimension] | None = None
     reference: Name | None = None
+    metric: MetricName = "latency"
     admit: OneOrMore[AnyCase[Literal["unverified"]]] | None = None
 
-
-class Cursor(BaseModel):
-    before: int | None = Field(None, ge=1, le=MAX_ID)
-
-
-class HistoryQuery(Cursor):
-    limit: int = Field(PAGE_SIZE, ge=1, le=COMPARED_RUNS)
+    @property
+    def dimension(self) -> Dimension | None:
+        """What to compare across, if the request says: outright, or by giving it twice."""
+        return self.across or next((name for name in DIMENSIONS if len(getattr(self, name) or ()) > 1), None)
 
 
 def compare(session: Session, asked: CompareRequest) -> Comparison:
     if asked.runs:
-        before, after = (run_document(_row(session, run_id)) for run_id in asked.runs)
-        across = next((name for name in DIMENSIONS if coordinates(before)[name] != coordinates(after)[name]), "bsp")
-        found = _compare(session, asked, across, str(coordinates(before)[across]), [(before, after)], in_full=True)
+        before, after = (run_result(get_run(session, run_id)) for run_id in asked.runs)
+        found = _compare(session, asked, sides_of_two(before, after), [(before, after)])
         if found.pairs[0].outcome == "refused":
-            raise BadInput(f"Runs {asked.runs[0]} and {asked.runs[1]} are not comparable. {found.pairs[0].reason}")
+            raise BadInput(f"Runs {before.id} and {after.id} are not comparable. {found.pairs[0].reason}")
         return found
     if asked.job:
+        get_job(session, asked.job)
         rows = session.scalars(asked.query().where(FINISHED).limit(COMPARED_RUNS)).all()
-        runs = [run for run in map(run_document, reversed(rows)) if run.bsp and run.role != "baseline"]
+        runs = [run for run in map(run_result, reversed(rows)) if run.bsp and run.role != "baseline"]
         return compare_among(session, asked, runs)
     window = recent_bsps(session, asked, also=asked.reference)
-    runs = finished_runs(session, window, to_pair_places=_asked_across(asked) not in ("backend", "model"))
+    runs = finished_runs(session, window, to_pair_places=asked.dimension not in ("backend", "model"))
     return compare_among(session, asked, runs, window.older_bsps)
 
 
 def compare_among(
-    session: Session, asked: CompareRequest, runs: Sequence[Run], older_bsps: Sequence[str] = (), in_full: bool = True
+    session: Session,
+    asked: CompareRequest,
+    runs: Sequence[RunResult],
+    older_bsps: Sequence[str] = (),
+    past: Past | None = None,
+    in_full: bool = True,
 ) -> Comparison:
     """`runs` are oldest first. Unless `in_full`, profiles and outputs are not read."""
-    across, reference = _sides(asked, runs)
-    pairs = pair_up(sorted(runs, key=lambda run: -(run.id or 0)), across, reference)
-    matched = [pair for pair in pairs if any(run.state != "skipped" for run in pair)]
+    sides = find_sides(runs, asked.dimension, asked.reference)
+    if asked.reference is None and (named := getattr(asked, sides.across)):
+        sides = find_sides(runs, sides.across, named[0])
+    matched = [pair for pair in pair_up(runs, sides) if any(run.state != "skipped" for run in pair)]
     if not matched:
         raise BadInput(
-            f"No run on the {across} {reference!r} is comparable with one on another. Run the same job on both."
+            f"No run on the {sides.across} {sides.reference!r} has its like on another. "
+            "Run the same job on both, or name two runs: `farm compare RUN RUN`."
         )
     if len(matched) > COMPARED_PAIRS:
         raise TooLarge(
             f"That is {len(matched)} pairs; the limit is {COMPARED_PAIRS}. Narrow it with --model or --board."
         )
-    found = _compare(session, asked, across, reference, matched, in_full)
+    found = _compare(session, asked, sides, matched, past, in_full)
     found.older_bsps = list(older_bsps)
     return found
+
+
+def figures_beside(
+    runs: Sequence[RunResult], metric: str, past: Past, comparison: Comparison | None
+) -> dict[int | None, Figure]:
+    """By run, for those that may be ranked: the figure that the comparison has for it, or would have."""
+    compared: dict[int | None, Figure | None] = {}
+    for pair in reversed(comparison.pairs) if comparison else ():
+        compared |= {pair.baseline.id: pair.before_figure, pair.candidate.id: pair.after_figure}
+    figures = {}
+    for run in runs:
+        if figure := compared.get(run.id):
+            figures[run.id] = figure
+        elif run.may_be_ranked() and (side := over_batches(run, metric, past)):
+            figures[run.id] = side.figure
+    return figures
 
 
 def _compare(
     session: Session,
     asked: CompareRequest,
-    across: str,
-    reference: str,
-    matched: Sequence[tuple[Run, Run]],
-    in_full: bool,
+    sides: Sides,
+    matched: Sequence[RunPair],
+    past: Past | None = None,
+    in_full: bool = True,
 ) -> Comparison:
-    # Rounds matter only within a batch, and history only across batches.
-    paired = {run.id: run for pair in matched if share_a_batch(*pair) for run in pair}
-    with_rounds = {each.run.id: each for each in measured(session, list(paired.values()))}
-    history = summarised_history(session, {run.id or 0 for pair in matched if not share_a_batch(*pair) for run in pair})
+    runs = {run.id: run for pair in matched for run in pair}
+    require_metric(asked.metric, {name for run in runs.values() for name in run.numbers.metrics})
+    if past is None:
+        past = no_past if asked.job else past_of(session, runs.values())
+    # Rounds matter only within a batch.
+    paired = {run.id: run for pair in matched if pair[0].shares_a_batch_with(pair[1]) for run in pair}
+    runs |= {run.id: run for run in with_rounds(session, list(paired.values()), [asked.metric])}
+    documents = {run_id: Run.of(run) for run_id, run in runs.items()}
     pairs = []
     for start in range(0, len(matched), PAIRS_IN_MEMORY):
         some = matched[start : start + PAIRS_IN_MEMORY]
-        sides = {run.id: with_rounds.get(run.id) or Measured(run) for pair in some for run in pair}
-        details = _detailed(session, sides) if in_full else {key: Detailed(side) for key, side in sides.items()}
-        pairs += [compare_pair(details[a.id], details[b.id], history, asked.admit or ()) for a, b in some]
-    return Comparison(across=across, reference=reference, pairs=pairs, suite=suite_changes(pairs, across))
+        needed = {run.id: runs[run.id] for pair in some for run in pair}
+        full = _in_full(session, needed) if in_full else {run_id: RunInFull(run) for run_id, run in needed.items()}
+        for before, after in some:
+            found = compare_pair(full[before.id], full[after.id], asked.metric, past, asked.admit or ())
+            named = {"baseline": documents[before.id], "candidate": documents[after.id], "side": sides.names[after.id]}
+            pairs.append(Pair.model_validate(dict(found) | named))
+    suite = suite_changes((pair.side, pair.change) for pair in pairs)
+    return Comparison(across=sides.across, reference=sides.reference, metric=asked.metric, pairs=pairs, suite=suite)
 
 
-def case_history(session: Session, run_id: int, asked: HistoryQuery | None = None) -> CaseHistory:
-    case, asked = _row(session, run_id).case, asked or HistoryQuery()
-    query = select(RunRow).where(RunRow.case == case, RunRow.state.in_(("done", "failed")))
-    query = query.where(RunRow.id < asked.before) if asked.before else query
-    rows = session.scalars(query.order_by(RunRow.id.desc()).limit(asked.limit + 1)).all()
-    runs = [run_document(row) for row in reversed(rows[: asked.limit])]
-    by_board = defaultdict(list)
-    for run in filter(may_be_ranked, runs):
-        by_board[str(run.board)].append(run)
-    points = [
-        ChangePoint(board=board, run=own[at].id or 0, change=change, bsp_changed=own[at].bsp != own[at - 1].bsp)
-        for board, own in by_board.items()
-        for at, change in change_points([run.typical_ms or 1 for run in own])
-    ]
-    return CaseHistory(case=case, runs=runs, change_points=points, next=runs[0].id if rows[asked.limit :] else None)
-
-
-def _asked_across(asked: CompareRequest) -> Dimension | None:
-    return asked.across or next((name for name in DIMENSIONS if len(getattr(asked, name) or ()) > 1), None)
-
-
-def _sides(asked: CompareRequest, runs: Sequence[Run]) -> tuple[Dimension, str]:
-    """By default across what was given twice, or else the first thing that varies; and against its oldest value."""
-    seen = {name: list(dict.fromkeys(str(coordinates(run)[name]) for run in runs)) for name in DIMENSIONS}
-    across = _asked_across(asked) or next((name for name in DIMENSIONS if len(seen[name]) > 1), None)
-    if across is None or not runs:
-        raise BadInput(f"{len(runs)} runs match, with nothing to compare across. Widen the filter, or measure more.")
-    reference = asked.reference or (getattr(asked, across) or seen[across])[0]
-    if reference not in seen[across]:
-        raise BadInput(f"No matching run has the {across} {reference!r}. {suggest(reference, seen[across])}")
-    return across, reference
-
-
-def _row(session: Session, run_id: int) -> RunRow:
-    if row := session.get(RunRow, run_id):
-        return row
-    raise NotFound(f"There is no run {run_id}. A job's runs are listed by `farm job show ID`.")
-
-
-def _detailed(session: Session, sides: Mapping[int | None, Measured]) -> dict[int | None, Detailed]:
-    facts = dict(session.execute(select(RunRow.id, BspRow.facts).join(RunRow.bsp).where(RunRow.id.in_(sides))).all())
+def _in_full(session: Session, runs: dict[int | None, RunResult]) -> dict[int | None, RunInFull]:
+    facts = dict(session.execute(select(RunRow.id, BspRow.facts).join(RunRow.bsp).where(RunRow.id.in_(runs))).all())
     operators: dict[int | None, list[Operator]] = {}
-    outputs: dict[int | None, Outputs | None] = {}
-    archive = case((RepeatRow.purpose == "outputs", RepeatRow.outputs))
-    first_of_each = select(RepeatRow.run_id, RepeatRow.reading, archive).filter_by(number=1)
-    for run_id, stored, saved in session.execute(
-        first_of_each.where(RepeatRow.run_id.in_(sides)).order_by(RepeatRow.run_id, RepeatRow.purpose)
-    ):
+    first_of_each = select(RepeatRow.run_id, RepeatRow.reading).filter_by(number=1).where(RepeatRow.run_id.in_(runs))
+    for run_id, stored in session.execute(first_of_each.order_by(RepeatRow.run_id, RepeatRow.purpose)):
         if stored.get("operators") and run_id not in operators:
             operators[run_id] = Reading.model_validate(stored).operators
-        if saved:
-            outputs[run_id] = load_outputs(saved, Reading.model_validate(stored).output_names)
     return {
-        key: Detailed(side, facts.get(key or 0, {}), operators.get(key, []), outputs.get(key))
-        for key, side in sides.items()
+        run_id: RunInFull(run, facts.get(run_id or 0, {}), operators.get(run_id, []), outputs_of(session, run))
+        for run_id, run in runs.items()
     }

@@ -8,7 +8,9 @@ from sqlalchemy.orm import Session
 from farm.common.limits import EXPORTED_RUNS, EXPORTED_SAMPLES
 from farm.common.schema import AnyCase
 from farm.errors import TooLarge
-from farm.store.measured import RunFilter, timed_readings
+from farm.store.jobs import get_job, names_and_labels
+from farm.store.repeats import timed_readings
+from farm.store.run_filter import RunFilter
 from farm.store.runs import run_document
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "parquet": "application/vnd.apache.parquet"}
 # Every sample says where it ran and whether to believe it.
 SAMPLE_CONTEXT = ["id", "case", "board", "bsp.label", "model.name", "backend.name", "state", "verdict"]
+SAMPLE_CONTEXT += ["model.version", "job", "job_name"]
 
 
 class ExportRequest(RunFilter):
@@ -28,10 +31,15 @@ def export(session: Session, asked: ExportRequest) -> bytes:
     # Imported late, as pandas is large.
     from farm.frames import run_table, spreadsheet_csv
 
+    if asked.job:
+        get_job(session, asked.job)
     rows = session.scalars(asked.query().limit(EXPORTED_RUNS + 1))
     runs = [run_document(row).model_dump(mode="json") for row in rows][::-1]
     if len(runs) > EXPORTED_RUNS or (asked.samples and sum(run["samples"] or 0 for run in runs) > EXPORTED_SAMPLES):
         raise TooLarge(f"An export holds up to {EXPORTED_RUNS:,} runs or {EXPORTED_SAMPLES:,} samples. Narrow it.")
+    jobs = names_and_labels(session, {run["job"] for run in runs})
+    for run in runs:
+        run["job_name"], run["labels"] = jobs[run["job"]]
     table = run_table(runs)
     if asked.samples:
         table = _samples(session, table)
@@ -54,5 +62,6 @@ def _samples(session: Session, runs: "pd.DataFrame") -> "pd.DataFrame":
         for number, ms in enumerate(values, 1)
     ]
     samples = pd.DataFrame(rows, columns=["id", "repeat", "phase", "sample", "ms"])
-    context = runs.reindex(columns=SAMPLE_CONTEXT).astype({"id": int})
+    labels = [column for column in runs.columns if column.startswith("labels.")]
+    context = runs.reindex(columns=SAMPLE_CONTEXT + labels).astype({"id": int})
     return context.merge(samples.astype({"id": int}), on="id").rename(columns={"id": "run"})

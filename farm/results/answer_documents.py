@@ -1,37 +1,18 @@
-"""The JSON of gates, comparisons and tuning. A change of 0.1 is 10% slower, or larger."""
+"""The JSON of gates, comparisons and tuning. A change of 0.1 is 10% more, whichever way is better."""
 
 from datetime import datetime
-from typing import Literal
 
 from farm.common.value import Value
+from farm.common.words import GateOutcome
+from farm.results.answers import CellOutcome, ChangePoint, FileChange, PairOutcome, Step, SuiteChange
+from farm.results.changes import Figure
 from farm.results.documents import Job, Run
-from farm.results.judgement import Agreement
-
-GateOutcome = Literal["pass", "regression", "inconclusive"]
-Interval = tuple[float, float]
 
 
-class GateCheck(Value):
-    name: str
-    limit: float
-    # A change for a limit; milliseconds or MiB for a budget.
-    value: float | None = None
-    interval: Interval | None = None
-    outcome: GateOutcome
-    reason: str
-
-
-class GateCell(Value):
+class GateCell(CellOutcome):
     name: str
     baseline: Run | None
     candidate: Run | None
-    change: float | None = None
-    interval: Interval | None = None
-    outcome: GateOutcome
-    reason: str
-    # The two sides ran on different boards, so the boards' own difference is part of the change.
-    confounded: bool = False
-    checks: list[GateCheck] = []
 
 
 class GateResult(Value):
@@ -66,64 +47,36 @@ class BaselineList(Value):
     baselines: list[Baseline]
 
 
-class OperatorChange(Value):
-    name: str
-    type: str | None
-    before_ms: float
-    after_ms: float
-
-
-class Move(Value):
-    """Operators of one type that went to the CPU (a positive count) or left it."""
-
-    type: str
-    to_cpu: int
-
-
-class Pair(Value):
+class Pair(PairOutcome):
     baseline: Run
     candidate: Run
-    change: float | None = None
-    interval: Interval | None = None
-    outcome: Literal["faster", "slower", "inconclusive", "began", "ceased", "refused"]
-    reason: str
-    confounded: bool = False
-    differences: dict[str, tuple[str | None, str | None]] = {}
-    moved: list[Move] = []
-    operators: list[OperatorChange] = []
-    outputs: Agreement | None = None
-    outputs_changed: bool | None = None
+    # The candidate's side, named as `Comparison.reference` names the baseline's.
+    side: str
 
 
-class SuiteChange(Value):
-    candidate: str
-    # The geometric mean over the pairs that have a change.
-    change: float
-    pairs: int
-    left_out: int
+class RunWithFigure(Run):
+    # What stands for it beside other runs. It may pool earlier runs of its case and place.
+    figure: Figure | None
 
 
 class Comparison(Value):
     across: str
     reference: str
+    metric: str
     pairs: list[Pair]
     suite: list[SuiteChange]
     # BSPs with matching runs that were left out as older than a board's last two. Name them to compare them.
     older_bsps: list[str] = []
 
 
-class ChangePoint(Value):
-    board: str
-    # The first run after the change.
-    run: int
-    change: float
-    bsp_changed: bool
-
-
 class CaseHistory(Value):
     case: str
+    metric: str
     runs: list[Run]
     change_points: list[ChangePoint]
+    # Of a metric that had been 0, so that its change is no ratio.
+    steps_from_zero: list[Step]
+    file_changes: list[FileChange]
     # Pass it as `before` for the runs before these.
     next: int | None = None
 
@@ -132,12 +85,14 @@ class Tuning(Value):
     board: str | None
     model: str | None
     backend: str | None
+    metric: str
     best: Run | None
     # Those that the repeats cannot tell from the best.
     ties: list[Run]
     default: Run | None
-    # The best's throughput over the default's.
+    # How many times better the best's figure is than the default's.
     gain: float | None
+    # Best first. Those that may not be the best, for a limit or for too few repeats, come after those that may.
     tried: list[Run]
     settings: int
 
@@ -145,3 +100,23 @@ class Tuning(Value):
 class TuningResult(Value):
     job: Job
     searches: list[Tuning]
+
+
+class Rejudged(Value):
+    run: int
+    job: int
+    before: str | None
+    after: str | None
+    # The rule that gives the new verdict. docs/verdicts.md lists them.
+    rule: str | None
+    # The codes of the findings that it now has.
+    findings: list[str]
+
+
+class Rejudgement(Value):
+    changed: list[Rejudged]
+    # How many runs today's rules were applied to.
+    judged: int
+    dry_run: bool
+    # Pass it as `after` for the next part.
+    next: int | None

@@ -1,12 +1,14 @@
 """The JSON that the API and the CLI give. Fields are added, never renamed. What was not measured is null."""
 
 from datetime import datetime
+from typing import Literal, Self
 
 from farm.boards.board import Inventory
 from farm.boards.conditions import Conditions
 from farm.boards.series import Series
 from farm.common.value import Value
 from farm.common.words import (
+    GateOutcome,
     HostKeyPolicy,
     JobState,
     Json,
@@ -34,7 +36,7 @@ class Run(Judgement, Numbers, RunHeading):
     missed_deadlines: int | None = None
 
     @classmethod
-    def of(cls, run: RunResult) -> "Run":
+    def of(cls, run: RunResult, **more: object) -> Self:
         numbers = run.numbers
         latency, missed = numbers.metrics.get("latency"), numbers.value_of("missed_deadlines")
         return cls.model_validate(
@@ -50,6 +52,7 @@ class Run(Judgement, Numbers, RunHeading):
                 "throughput_per_s": numbers.value_of("throughput"),
                 "peak_memory_mb": numbers.value_of("memory"),
                 "missed_deadlines": missed,
+                **more,
             }
         )
 
@@ -109,6 +112,8 @@ class JobHeading(Value):
     submitter: str | None = None
     created_at: datetime | None = None
     finished_at: datetime | None = None
+    # The outcome of the job's gate, if it has one. It is pending until the job has ended.
+    gate: GateOutcome | Literal["pending"] | None = None
 
 
 class Job(JobHeading):
@@ -118,6 +123,8 @@ class Job(JobHeading):
     notes: list[str] = []
     # Models and backends of the job that have no run, or only skipped ones.
     ran_nowhere: list[str] = []
+    # Every setting that it runs with, defaults too, and no secret.
+    settings: Json = {}
 
 
 class JobList(Value):

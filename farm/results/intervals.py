@@ -1,4 +1,4 @@
-"""Intervals for a ratio, worked out on logs: noise in timing multiplies."""
+"""Intervals for a mean, a difference and a ratio. A ratio's is worked out on logs: noise in timing multiplies."""
 
 import math
 from collections.abc import Sequence
@@ -21,28 +21,17 @@ class Ratio:
     low: float
     high: float
 
-    def against(self, limit: float) -> bool | None:
-        """True: surely under the limit. False: surely over it. None: the interval straddles it."""
-        return True if self.high < limit else False if self.low > limit else None
-
 
 def mean_ratio(ratios: Sequence[float], alpha: float = ALPHA) -> Ratio | None:
     """A t interval for their geometric mean. On the ratios of pairs, it is the paired t."""
-    if len(ratios) < 2:
-        return None
-    logs = np.log(ratios)
-    return _around(logs.mean(), logs.std(ddof=1) / math.sqrt(len(logs)), len(logs) - 1, alpha)
+    bounds = mean_interval(np.log(ratios).tolist(), alpha)
+    return _from_logs(bounds) if bounds else None
 
 
 def unpaired_ratio(baseline: Sequence[float], candidate: Sequence[float], alpha: float = ALPHA) -> Ratio | None:
-    """Welch's interval, with one value per batch. Repeats within a batch share its drift, and cannot stand in."""
-    if min(len(baseline), len(candidate)) < LEAST_BATCHES:
-        return None
-    sides = [np.log(baseline), np.log(candidate)]
-    parts = [(side.var(ddof=1) / len(side), len(side) - 1) for side in sides]
-    variance = sum(part for part, _ in parts)
-    freedom = variance**2 / sum(part**2 / count for part, count in parts) if variance > 1e-24 else 1
-    return _around(sides[1].mean() - sides[0].mean(), math.sqrt(variance), freedom, alpha)
+    """Welch's interval for the ratio of their geometric means."""
+    bounds = unpaired_difference(np.log(baseline).tolist(), np.log(candidate).tolist(), alpha)
+    return _from_logs(bounds) if bounds else None
 
 
 def looks(repeats: int, most: int) -> list[int]:
@@ -53,28 +42,14 @@ def looks(repeats: int, most: int) -> list[int]:
     return counts
 
 
-def sequential_ratio(
-    ratios: Sequence[float], limit: float, schedule: Sequence[int], comparisons: int
-) -> tuple[Ratio | None, bool | None]:
-    """The first look that decides, or else the last. Every look and comparison gets an equal share of ALPHA."""
-    found = None
-    for count in schedule:
-        found = mean_ratio(ratios[:count], ALPHA / (len(schedule) * comparisons))
-        if count > len(ratios):
-            break
-        if found and (under := found.against(limit)) is not None:
-            return found, under
-    return found, None
-
-
 def detectable_change(ratios: Sequence[float], repeats: int, look_count: int) -> float:
     """How far from a limit a change must be for a gate with this noise to be 95% sure of deciding."""
     quantiles = stdtrit(repeats - 1, 1 - ALPHA / look_count) + stdtrit(repeats - 1, 0.95)
     return math.expm1(min(LARGEST_LOG, quantiles * np.log(ratios).std(ddof=1) / math.sqrt(repeats)))
 
 
-def _around(centre: float, error: float, freedom: float, alpha: float) -> Ratio:
-    margin = min(LARGEST_LOG, stdtrit(freedom, 1 - alpha) * error)
+def _from_logs(bounds: tuple[float, float]) -> Ratio:
+    centre, margin = (bounds[0] + bounds[1]) / 2, min(LARGEST_LOG, (bounds[1] - bounds[0]) / 2)
     return Ratio(math.exp(centre), math.exp(centre - margin), math.exp(centre + margin))
 
 

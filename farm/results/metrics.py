@@ -1,7 +1,7 @@
 """The table of metrics, and the one function that gives a run's figure. A new metric is one more row."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,12 +10,15 @@ import numpy as np
 from farm.boards.conditions import Conditions
 from farm.common.limits import MIB
 from farm.common.words import Better
+from farm.errors import BadInput, suggest
 from farm.results.intervals import ALPHA, mean_interval, mean_ratio
 from farm.results.numbers import Interval, Metric
 from farm.results.reading import Reading
 
 # A percentile needs a sample beyond it, or it is only the maximum under another name.
 SAMPLES_NEEDED = {50: 1, 90: 10, 99: 100}
+# The unit of a share of 1, such as an accuracy.
+FRACTION = "fraction"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class MetricDefinition:
     kind: Literal["estimate", "count", "exact"] = "estimate"
     # Whether better means faster.
     is_speed: bool = False
+    # Whether it is worked out from the board's sensors, which are read only when they are needed.
+    from_sensors: bool = False
 
     def of_repeat(self, repeat: TimedRepeat) -> float | None:
         measured = self.measure(repeat) if self.measure else None
@@ -60,6 +65,8 @@ class MetricDefinition:
         """Of a figure that rests on these values. It is widened to hold a figure that is not their mean."""
         if self.kind != "estimate":
             return (figure, figure) if self.kind == "exact" else None
+        if len(values) > 1 and set(values) == {figure}:
+            return figure, figure
         if values and min(values) > 0:
             ratio = mean_ratio(values, alpha)
             return holding(figure, (ratio.low, ratio.high)) if ratio else None
@@ -136,7 +143,7 @@ TABLE = [
         sum,
         kind="count",
     ),
-    MetricDefinition("power", "power", "W", "lower", lambda r: _mean_power([r]), pool=_mean_power),
+    MetricDefinition("power", "power", "W", "lower", lambda r: _mean_power([r]), pool=_mean_power, from_sensors=True),
 ]
 METRICS = {definition.name: definition for definition in TABLE}
 
@@ -144,6 +151,15 @@ METRICS = {definition.name: definition for definition in TABLE}
 def definition_of(name: str, unit: str, better: Better) -> MetricDefinition:
     """A program's own metric is defined by what it reports."""
     return METRICS.get(name) or MetricDefinition(name, name, unit, better)
+
+
+def metric_title(name: str) -> str:
+    return METRICS[name].title if name in METRICS else name
+
+
+def require_metric(name: str, reported: Collection[str] = ()) -> None:
+    if name not in METRICS and name not in reported:
+        raise BadInput(f"There is no metric {name!r}. {suggest(name, [*METRICS, *reported])}")
 
 
 def definitions_for(repeats: Sequence[TimedRepeat]) -> list[MetricDefinition]:

@@ -13,6 +13,11 @@ class Metric(Value):
     # The 95% interval. None: there are too few repeats for one.
     interval: Interval | None = None
 
+    @property
+    def badness(self) -> float:
+        """Sorts the best first."""
+        return self.value if self.better == "lower" else -self.value
+
 
 class Latency(Value):
     mean: float | None = None

@@ -7,7 +7,7 @@ from farm.common.value import Value
 from farm.common.words import RANKED_VERDICTS, Concurrency, Precision, Role, RunState, Unit, Verdict
 from farm.jobs.run_spec import Feed
 from farm.results.judgement import Judgement
-from farm.results.numbers import Numbers
+from farm.results.numbers import Metric, Numbers
 from farm.results.reading import RunError
 
 
@@ -53,6 +53,8 @@ class RunHeading(Value):
     # Why it was skipped or cancelled.
     reason: str | None = None
     case: str | None = None
+    # Shared by the cases of one model's versions.
+    lineage: str | None = None
     board: str | None = None
     bsp: BspRef | None = None
     model: ModelRef = ModelRef()
@@ -79,6 +81,9 @@ class RunResult(RunHeading):
     def lost_to_the_lab(self) -> bool:
         """Such a run says nothing about its model or its BSP."""
         return self.error is not None and self.error.fault != "job"
+
+    def metric(self, name: str) -> Metric | None:
+        return self.numbers.metrics.get(name)
 
     def may_be_ranked(self, admitted: Collection[str] = ()) -> bool:
         return is_ranked(self.state, self.verdict, admitted)

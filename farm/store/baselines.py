@@ -6,7 +6,6 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from farm.analysis.measured import may_be_ranked
 from farm.common.limits import MAX_ID
 from farm.common.schema import Name, OneOrMore, Section, Text
 from farm.common.words import OPEN_STATES
@@ -14,8 +13,8 @@ from farm.errors import BadInput, NotFound, suggest
 from farm.jobs.run_spec import RunSpec
 from farm.results.answer_documents import Baseline
 from farm.store.jobs import get_job
-from farm.store.measured import RunFilter
-from farm.store.runs import run_document
+from farm.store.run_filter import RunFilter
+from farm.store.runs import run_result
 from farm.store.tables import BaselineRow, RunRow
 
 
@@ -32,12 +31,12 @@ def promote(session: Session, asked: Promotion, by: str) -> Baseline:
     if get_job(session, asked.job).state in OPEN_STATES:
         raise BadInput(f"Job {asked.job} has not ended. Wait for it with `farm job wait {asked.job}`.")
     query = RunFilter(job=asked.job, model=asked.model, backend=asked.backend).query()
-    runs = [run for run in map(run_document, session.scalars(query)) if run.role == "asked" and run.state != "skipped"]
+    runs = [run for run in map(run_result, session.scalars(query)) if run.role == "asked" and run.state != "skipped"]
     if not runs or any(run.imported_from for run in runs):
         raise BadInput(f"Job {asked.job} has no such run that the farm could make again. Check --model and --backend.")
-    if unfit := next((run for run in runs if not may_be_ranked(run, asked.admit or ())), None):
+    if unfit := next((run for run in runs if not run.may_be_ranked(asked.admit or ())), None):
         raise BadInput(
-            f"Run {unfit.id} is {unfit.verdict or unfit.state}, and may not be a baseline. "
+            f"Run {unfit.id} is {unfit.standing}, and may not be a baseline. "
             "Fix it, or leave it out with --model or --backend."
         )
     row = BaselineRow(

@@ -98,4 +98,4 @@ def settle_job(session: Session, job_id: int) -> None:
     job.state = "failed" if failed else "cancelled" if job.cancelled_at else "done"
     job.finished_at = utcnow()
     # Whether a gate found a regression is worked out when the message is sent.
-    announce(session, ["job.finished", "regression"] if "gate" in job.spec else ["job.finished"], {"job": job_id})
+    announce(session, ["job.finished", "regression"] if job.gate else ["job.finished"], {"job": job_id})

@@ -192,3 +192,8 @@ def board_document(session: Session, row: BoardRow) -> BoardDocument:
         inventory=Inventory.model_validate(row.inventory),
         probed_at=row.probed_at,
     )
+
+
+def known_board(session: Session, name: str) -> BoardRow | None:
+    """Also one that was removed, or that is known only from logs."""
+    return session.scalar(select(BoardRow).filter_by(name=name))

@@ -1,14 +1,12 @@
 """Listing and searching jobs."""
 
-import itertools
 import json
+from collections.abc import Sequence
 
-from sqlalchemy import Text, case, cast, column, func, select, table
+from sqlalchemy import RowMapping, Text, case, cast, column, func, select, table
 from sqlalchemy.orm import Session
 
 from farm.common.words import OPEN_STATES
-from farm.results.documents import Job, JobHeading, JobList, Progress
-from farm.store.jobs import get_job, reasons_for_waiting
 from farm.store.tables import JobRow, RunRow, TokenRow
 
 # An index of the trigrams of names and labels: a virtual table on SQLite, and a GIN index on PostgreSQL.
@@ -16,12 +14,15 @@ SEARCH_INDEX = "job_search"
 INDEX = table(SEARCH_INDEX, column("rowid"), column(SEARCH_INDEX))
 TRIGRAM = 3
 COMMON = 200
-HEADING = [getattr(JobRow, name) for name in JobHeading.model_fields if name in JobRow.__table__.c]
+HEADING = [
+    getattr(JobRow, name) for name in ("id", "name", "state", "priority", "labels", "created_at", "finished_at", "gate")
+]
 
 
-def list_jobs(
+def find_jobs(
     session: Session, limit: int, before: int | None = None, state: str | None = None, search: str | None = None
-) -> JobList:
+) -> Sequence[RowMapping]:
+    """Their headings, newest first."""
     query = select(*HEADING, TokenRow.name.label("submitter")).outerjoin(JobRow.token)
     query = query.where(JobRow.state == state) if state else query
     order = JobRow.__table__.c.id
@@ -37,22 +38,16 @@ def list_jobs(
             labelled = cast(JobRow.labels, Text).icontains(escaped, autoescape=True)
             query = query.where(JobRow.name.icontains(search, autoescape=True) | labelled)
     query = query.where(order < before) if before else query
-    rows = session.execute(query.order_by(order.desc()).limit(limit + 1)).mappings().all()
-    jobs = [JobHeading.model_validate(dict(row)) for row in rows[:limit]]
-    return JobList(jobs=jobs, next=jobs[-1].id if rows[limit:] else None)
+    return session.execute(query.order_by(order.desc()).limit(limit)).mappings().all()
 
 
-def queue_entry(session: Session, heading: JobHeading) -> Job:
-    """An open job with its progress and the first reason why it waits, but not its runs."""
+def repeats_done_and_wanted(session: Session, job_id: int) -> tuple[int, int]:
     ahead = RunRow.state.in_(OPEN_STATES) & (RunRow.repeats_wanted > RunRow.repeats_done)
     sums = select(
         func.sum(RunRow.repeats_done), func.sum(case((ahead, RunRow.repeats_wanted), else_=RunRow.repeats_done))
     )
-    done, total = session.execute(sums.where(RunRow.job_id == heading.id)).one()
-    waiting = itertools.islice(reasons_for_waiting(session, get_job(session, heading.id or 0)), 1)
-    return Job(
-        **dict(heading), progress=Progress(repeats_done=done or 0, repeats_total=total or 0), waiting=list(waiting)
-    )
+    done, wanted = session.execute(sums.where(RunRow.job_id == job_id)).one()
+    return done or 0, wanted or 0
 
 
 def is_declared(name: str | None, *_: object) -> bool:

@@ -1,23 +1,22 @@
 """Reading and cancelling jobs."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.common.words import OPEN_STATES, Json
+from farm.common.words import OPEN_STATES
 from farm.errors import Conflict, NotFound
-from farm.results.documents import Job, JobHeading, Progress, Run, Token
+from farm.jobs.stored import JobSettings
+from farm.results.documents import Token
 from farm.store.audit import audit
 from farm.store.batches import cancel_batch
 from farm.store.columns import utcnow
 from farm.store.database import locked
-from farm.store.runs import run_document
-from farm.store.tables import BatchRow, EventRow, JobRow, RunRow
+from farm.store.tables import BatchRow, EventRow, JobRow
 from farm.store.tokens import require_scope
-from farm.store.waiting import why_it_waits
 
-MAX_WAITING_SHOWN = 20
+JOBS_PER_QUERY = 5000
 
 
 def find_repeated(session: Session, wanted: JobRow) -> int | None:
@@ -25,9 +24,15 @@ def find_repeated(session: Session, wanted: JobRow) -> int | None:
     if wanted.idempotency_key is None:
         return None
     job = session.scalar(select(JobRow).filter_by(token_id=wanted.token_id, idempotency_key=wanted.idempotency_key))
-    if job and (job.spec, job.files) != (wanted.spec, wanted.files):
+    if job and not _is_the_same(job, wanted):
         raise Conflict(f"This Idempotency-Key made job {job.id}, which differs. Use a new key for a new job.")
     return job.id if job else None
+
+
+def _is_the_same(job: JobRow, wanted: JobRow) -> bool:
+    """The same text may have other defaults after an upgrade."""
+    same_text = (job.source, job.labels) == (wanted.source, wanted.labels)
+    return job.files == wanted.files and (same_text or job.spec == wanted.spec)
 
 
 def get_job(session: Session, job_id: int) -> JobRow:
@@ -62,46 +67,14 @@ def superseded_by(session: Session, job: JobRow) -> list[int]:
     return [job_id for job_id, labels in older if labels.get("branch") == job.labels["branch"]]
 
 
-def labels_of(session: Session, job_ids: Collection[int | None]) -> dict[int, dict[str, str]]:
-    return {
-        row.id: row.labels for row in session.execute(select(JobRow.id, JobRow.labels).where(JobRow.id.in_(job_ids)))
-    }
+def names_and_labels(session: Session, job_ids: Collection[int | None]) -> dict[int, tuple[str, dict[str, str]]]:
+    ids = list(job_ids)
+    found: dict[int, tuple[str, dict[str, str]]] = {}
+    for start in range(0, len(ids), JOBS_PER_QUERY):
+        query = select(JobRow.id, JobRow.name, JobRow.labels).where(JobRow.id.in_(ids[start : start + JOBS_PER_QUERY]))
+        found |= {job_id: (name, labels) for job_id, name, labels in session.execute(query)}
+    return found
 
 
-def job_document(session: Session, job_id: int) -> Job:
-    # The job is read first: if it has ended, so has every run that is read after it.
-    job = get_job(session, job_id)
-    rows = session.scalars(select(RunRow).filter_by(job_id=job_id).order_by(RunRow.id)).all()
-    return describe_job(job, job.token.name if job.token else None, rows, list(reasons_for_waiting(session, job)))
-
-
-def describe_job(job: JobRow, submitter: str | None, rows: Sequence[RunRow], waiting: list[str]) -> Job:
-    runs = [run_document(row) for row in rows]
-    to_do = sum(
-        max(row.repeats_wanted, row.repeats_done) if row.state in OPEN_STATES else row.repeats_done for row in rows
-    )
-    return Job(
-        **{name: getattr(job, name) for name in JobHeading.model_fields if name != "submitter"},
-        submitter=submitter,
-        runs=runs,
-        progress=Progress(repeats_done=sum(row.repeats_done for row in rows), repeats_total=to_do),
-        waiting=waiting,
-        notes=job.notes,
-        ran_nowhere=ran_nowhere(job.spec, runs),
-    )
-
-
-def ran_nowhere(spec: Json, runs: Sequence[Run]) -> list[str]:
-    ran = [run for run in runs if run.state != "skipped" and run.role == "asked"]
-    models, backends = {run.model.name for run in ran}, {run.backend.name for run in ran}
-    # A model may be in the job only as the reference.
-    models |= {(spec.get("verify") or {}).get("against")} - {run.model.name for run in runs}
-    return [f"model {name}" for name in spec.get("models", ()) if name not in models] + [
-        f"backend {name}" for name in spec.get("backends", ()) if name not in backends
-    ]
-
-
-def reasons_for_waiting(session: Session, job: JobRow) -> Iterator[str]:
-    query = select(BatchRow).where(BatchRow.job_id == job.id, BatchRow.state.in_(("queued", "blocked")))
-    for batch in session.scalars(query.limit(MAX_WAITING_SHOWN)).all() if job.state in OPEN_STATES else ():
-        yield why_it_waits(session, batch)
+def settings_of(job: JobRow) -> JobSettings:
+    return JobSettings.model_validate(job.spec)

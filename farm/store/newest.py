@@ -8,16 +8,19 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from farm.common.words import Json
+from farm.results.reading import RunError
 from farm.results.run import is_ranked
 from farm.store.tables import NewestRow, RunRow
 
-BLANK = {"model_name": "", "backend_name": "", "case": "", "board_id": 0, "bsp_id": 0}
+BLANK = {"model_name": "", "backend_name": "", "lineage": "", "case": "", "board_id": 0, "bsp_id": 0}
+CELL = ("model_name", "backend_name", "lineage", "board_id", "bsp_id")
 # What each level tells apart. Its other columns are blank.
 LEVELS = {
     "measured": tuple(BLANK),
     "skipped": tuple(BLANK),
-    "cell": ("model_name", "backend_name", "board_id", "bsp_id"),
-    "skipped cell": ("model_name", "backend_name", "board_id", "bsp_id"),
+    "lost": tuple(BLANK),
+    "cell": CELL,
+    "skipped cell": CELL,
     "named case": ("model_name", "backend_name", "case"),
     "case": ("case",),
     "names": ("model_name", "backend_name"),
@@ -35,7 +38,8 @@ def remember(session: Session, runs: Iterable[RunRow]) -> None:
         for level in _levels(run):
             key = {"level": level} | BLANK | {name: getattr(run, name) for name in LEVELS[level]}
             row = rows.setdefault(tuple(key.values()), key | {"first_run_id": run.id})
-            row |= {"run_id": run.id, "doubted_at": run.finished_at if level == "measured" and _doubted(run) else None}
+            doubted = level in ("measured", "lost") and _doubted(run)
+            row |= {"run_id": run.id, "doubted_at": run.finished_at if doubted else None}
     if rows:
         # These are the last locks that a transaction takes, and always in this order, so they cannot deadlock.
         session.connection().execute(UPSERTS[session.get_bind().dialect.name], [rows[key] for key in sorted(rows)])
@@ -43,8 +47,15 @@ def remember(session: Session, runs: Iterable[RunRow]) -> None:
 
 def _levels(run: RunRow) -> tuple[str, ...]:
     # A gate's second measurement of its baseline is not the newest of anything.
-    placed = run.board_id and run.bsp_id and run.role != "baseline"
-    return LEVELS_OF_STATE.get(run.state, ()) if placed else ()
+    if not (run.board_id and run.bsp_id) or run.role == "baseline":
+        return ()
+    if run.state == "skipped" and not run.repeats_wanted:
+        # A setting that a search passed over.
+        return ()
+    if run.error and RunError.model_validate(run.error).fault != "job":
+        # It needs attention, but says nothing of the model, and so replaces no result.
+        return ("lost",)
+    return LEVELS_OF_STATE.get(run.state, ())
 
 
 def _doubted(run: RunRow) -> bool:

@@ -10,14 +10,16 @@ from sqlalchemy import ColumnElement, Select, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from farm.common.limits import COMPARED_RUNS, PAGE_SIZE
-from farm.results.documents import Run
-from farm.store.measured import RunFilter
-from farm.store.runs import run_document
+from farm.jobs.run_spec import without_artifacts
+from farm.results.run import RunResult
+from farm.store.run_filter import RunFilter
+from farm.store.runs import run_result
 from farm.store.tables import BoardRow, BspRow, NewestRow, RunRow
 
 BSPS_PER_BOARD = 2
 NEWEST = func.max(NewestRow.run_id)
 FINISHED = NewestRow.level.in_(("measured", "skipped"))
+ATTEMPTED = ("measured", "lost")
 CELLS = NewestRow.level.in_(("cell", "skipped cell"))
 ON_BOARD, ON_BSP = BoardRow.id == NewestRow.board_id, BspRow.id == NewestRow.bsp_id
 
@@ -36,9 +38,12 @@ class Window:
 
 @dataclass(frozen=True)
 class MatrixCell:
-    row: tuple[str, str]
+    # The model's name, the backend's name, and the lineage.
+    row: tuple[str, str, str]
+    # The board's type and the BSP's label.
     column: tuple[str, str]
     run_id: int
+    first_run_id: int
 
 
 def choices(session: Session) -> dict[str, list[str]]:
@@ -75,7 +80,7 @@ def recent_bsps(session: Session, only: RunFilter, also: str | None = None) -> W
         seen.append(label)
         if label not in labels[board_id]:
             labels[board_id].append(label)
-        if label == also or label in labels[board_id][:BSPS_PER_BOARD]:
+        if _is_named(label, also) or label in labels[board_id][:BSPS_PER_BOARD]:
             kept[bsp_id].append(board_id)
         else:
             older.append(label)
@@ -84,6 +89,11 @@ def recent_bsps(session: Session, only: RunFilter, also: str | None = None) -> W
         # The first is implied, but it is the one that an index serves.
         conditions += [NewestRow.bsp_id.in_(kept), or_(*places)]
     return Window(conditions, list(dict.fromkeys(seen)), list(dict.fromkeys(older)))
+
+
+def _is_named(label: str, side: str | None) -> bool:
+    """A side's name may add a fingerprint to its label."""
+    return side is not None and (side == label or side.startswith(f"{label} ("))
 
 
 def recent_cases(session: Session, window: Window, most_runs: int, before: int | None = None) -> Window:
@@ -97,26 +107,23 @@ def recent_cases(session: Session, window: Window, most_runs: int, before: int |
     return replace(window, conditions=conditions, next=fitting[-1][1] if len(found) > len(fitting) else None)
 
 
-def finished_runs(session: Session, window: Window, to_pair_places: bool = False) -> list[Run]:
+def finished_runs(session: Session, window: Window, to_pair_places: bool = False) -> list[RunResult]:
     """The newest measured and the newest skipped run of each thing, in the order in which the things first ran.
 
     With `to_pair_places`, if there are several places, a case's only run is left out unless it is its place's first.
     """
-    query = select(NewestRow.first_run_id, NewestRow.run_id, NewestRow.case, NewestRow.board_id, BspRow.label)
-    found = session.execute(
-        query.join(BspRow, ON_BSP).where(FINISHED, *window.conditions).order_by("first_run_id")
-    ).all()
-    firsts = {(board_id, label): run_id for _, run_id, _, board_id, label in reversed(found)}
+    query = select(NewestRow.run_id, NewestRow.case, NewestRow.board_id, NewestRow.bsp_id)
+    found = session.execute(query.where(FINISHED, *window.conditions).order_by(NewestRow.first_run_id)).all()
+    firsts = {(row.board_id, row.bsp_id): row.run_id for row in reversed(found)}
+    ids = [row.run_id for row in found]
     if to_pair_places and len(firsts) > 1:
-        runs_of, kept = Counter(case for _, _, case, _, _ in found), set(firsts.values())
-        ids = [run_id for _, run_id, case, _, _ in found if runs_of[case] > 1 or run_id in kept]
-    else:
-        ids = [run_id for _, run_id, *_ in found]
+        runs_of, kept = Counter(without_artifacts(row.case) for row in found), set(firsts.values())
+        ids = [row.run_id for row in found if runs_of[without_artifacts(row.case)] > 1 or row.run_id in kept]
     newest = set(sorted(ids)[-COMPARED_RUNS:])
     return runs_by_id(session, [run_id for run_id in ids if run_id in newest])
 
 
-def latest_of_each_case(session: Session, only: RunFilter, offset: int, count: int) -> list[Run]:
+def latest_of_each_case(session: Session, only: RunFilter, offset: int, count: int) -> list[RunResult]:
     conditions = _conditions(only)
     if only.board or only.bsp:
         query = select(NEWEST).where(NewestRow.level == "measured", *conditions).group_by(NewestRow.case)
@@ -138,45 +145,47 @@ def latest_of_each_case(session: Session, only: RunFilter, offset: int, count: i
         limit *= 2
 
 
-def latest_of_each_model(session: Session, offset: int, count: int) -> list[Run]:
+def latest_of_each_model(session: Session, offset: int, count: int) -> list[RunResult]:
     query = select(NEWEST).where(NewestRow.level == "names").group_by(NewestRow.model_name)
     return _page(session, query.order_by(NEWEST.desc()), offset, count)
 
 
 def matrix_cells(session: Session, window: Window) -> list[MatrixCell]:
     """Newest first. A run that a board could not make fills a cell that has no other, as the matrix is about that."""
-    keys = (NewestRow.model_name, NewestRow.backend_name, BoardRow.type, BspRow.label)
-    query = select(*keys, NEWEST).join(BoardRow, ON_BOARD).join(BspRow, ON_BSP).where(CELLS, *window.conditions)
-    cells: dict[tuple[str, ...], MatrixCell] = {}
-    for model, backend, board_type, bsp, run_id in session.execute(
-        query.group_by(NewestRow.level, *keys).order_by(NewestRow.level == "skipped cell", NEWEST.desc())
+    keys = (NewestRow.model_name, NewestRow.backend_name, NewestRow.lineage, BoardRow.type, BspRow.label)
+    query = select(*keys, NEWEST, func.min(NewestRow.first_run_id)).join(BoardRow, ON_BOARD).join(BspRow, ON_BSP)
+    query = query.where(CELLS, *window.conditions).group_by(NewestRow.level, *keys)
+    cells: dict[object, MatrixCell] = {}
+    for model, backend, lineage, board_type, bsp, run_id, first_run_id in session.execute(
+        query.order_by(NewestRow.level == "skipped cell", NEWEST.desc())
     ):
-        cells.setdefault((model, backend, board_type, bsp), MatrixCell((model, backend), (board_type, bsp), run_id))
+        cell = MatrixCell((model, backend, lineage), (board_type, bsp), run_id, first_run_id)
+        cells.setdefault((cell.row, cell.column), cell)
     return list(cells.values())
 
 
-def doubted_runs(session: Session, since: datetime, count: int) -> list[Run]:
+def doubted_runs(session: Session, since: datetime, count: int) -> list[RunResult]:
     """Those that may not be ranked, and are still the newest of their case, board and BSP."""
     later, later_bsp = aliased(NewestRow), aliased(BspRow)
     replaced = select(later).join(later_bsp, later_bsp.id == later.bsp_id)
     replaced = replaced.where(
-        later.level == "measured",
+        later.level.in_(ATTEMPTED),
         later.case == NewestRow.case,
         later.board_id == NewestRow.board_id,
         later.run_id > NewestRow.run_id,
         later_bsp.label == BspRow.label,
     )
     query = select(NewestRow.run_id).join(BspRow, ON_BSP)
-    ids = session.scalars(query.where(NewestRow.level == "measured", NewestRow.doubted_at > since, ~replaced.exists()))
+    ids = session.scalars(query.where(NewestRow.level.in_(ATTEMPTED), NewestRow.doubted_at > since, ~replaced.exists()))
     return runs_by_id(session, sorted(ids, reverse=True)[:count])
 
 
-def runs_by_id(session: Session, ids: Sequence[int]) -> list[Run]:
+def runs_by_id(session: Session, ids: Sequence[int]) -> list[RunResult]:
     rows = {row.id: row for row in session.scalars(select(RunRow).where(RunRow.id.in_(ids)))}
-    return [run_document(rows[run_id]) for run_id in ids]
+    return [run_result(rows[run_id]) for run_id in ids]
 
 
-def _page(session: Session, ids: Select[int], offset: int, count: int) -> list[Run]:
+def _page(session: Session, ids: Select[int], offset: int, count: int) -> list[RunResult]:
     return runs_by_id(session, session.scalars(ids.offset(offset).limit(count)).all())
 
 

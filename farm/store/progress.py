@@ -49,8 +49,8 @@ def _leave_board(held: Held, reason: str, remedy: str) -> None:
 
 def _restart(held: Held, run: RunRow) -> RunRow:
     """Repeats from two BSPs are never pooled: the old run keeps its own, and a new one starts."""
-    copied = ("job_id", "batch_id", "role", "case", "model_name", "backend_name", "heading", "spec", "repeats_wanted")
-    fresh = RunRow(**{name: getattr(run, name) for name in copied}, state="queued")
+    copied = ("job_id", "batch_id", "role", "case", "lineage", "model_name", "backend_name", "heading", "spec")
+    fresh = RunRow(**{name: getattr(run, name) for name in copied}, repeats_wanted=run.repeats_wanted, state="queued")
     held.session.add(fresh)
     held.session.flush()
     reason = f"The BSP changed to {held.board.bsp.label} in mid-run. It was started again as run {fresh.id}."

@@ -2,26 +2,12 @@
 
 from sqlalchemy.orm import Session
 
-from farm.common.words import Json
 from farm.errors import NotFound
-from farm.planning.sweep import PlannedRun
 from farm.results.documents import Run
-from farm.results.run import BackendRef, ModelRef, RunResult
+from farm.results.run import RunResult
 from farm.store import newest  # noqa: F401 (importing it registers its hooks)
 from farm.store.boards import bsp_ref
 from farm.store.tables import RunRow
-
-
-def heading_of(run: PlannedRun) -> Json:
-    """The part of a run's document that is known before it runs."""
-    spec = run.spec
-    backend = BackendRef.model_validate(spec.backend.model_dump() | {"provider": run.provider or spec.backend.provider})
-    info = spec.model.info
-    model = ModelRef(
-        name=spec.model.name, sha256=spec.model.sha256, precision=info.precision, signature=info.signature_to_name
-    )
-    inputs = [feed.model_dump() for feed in spec.feeds]
-    return {"model": model.model_dump(), "backend": backend.model_dump(), "inputs": inputs}
 
 
 def run_result(row: RunRow) -> RunResult:
@@ -29,7 +15,10 @@ def run_result(row: RunRow) -> RunResult:
     return RunResult.model_validate(
         {
             **row.heading,
-            **{name: getattr(row, name) for name in ("id", "role", "case", "state", "error", "reason", "finished_at")},
+            **{
+                name: getattr(row, name)
+                for name in ("id", "role", "case", "lineage", "state", "error", "reason", "finished_at")
+            },
             "backend": row.heading["backend"] | {name: value for name, value in found.items() if value},
             "job": row.job_id,
             "batch": row.batch_id,

@@ -132,12 +132,17 @@ class ProbeRequestRow(Table):
 
 class JobRow(Table):
     __tablename__ = "jobs"
-    __table_args__ = (UniqueConstraint("token_id", "idempotency_key"), Index(None, "state", "id"))
+    __table_args__ = (
+        UniqueConstraint("token_id", "idempotency_key"),
+        Index(None, "state", "id"),
+        Index(None, "gate", "id"),
+    )
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     state: Mapped[str]
     priority: Mapped[int]
     labels: Mapped[Json]
+    # With every default filled in.
     spec: Mapped[Json]
     source: Mapped[str | None]
     files: Mapped[Json]
@@ -147,6 +152,8 @@ class JobRow(Table):
     created_at: Mapped[datetime] = mapped_column(default=utcnow)
     cancelled_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+    # Of a job with a gate: "pending", until a worker has noted the outcome.
+    gate: Mapped[str | None]
 
     token: Mapped[TokenRow | None] = relationship()
 
@@ -201,6 +208,7 @@ class RunRow(Table):
     __table_args__ = (
         Index(None, "model_name", "id"),
         Index(None, "case", "id"),
+        Index(None, "lineage", "id"),
         Index(None, "board_id", "id"),
         Index(None, "case", "bsp_id", "board_id", "id"),
     )
@@ -212,6 +220,7 @@ class RunRow(Table):
     state: Mapped[str]
     role: Mapped[str] = mapped_column(default="asked")
     case: Mapped[str]
+    lineage: Mapped[str] = mapped_column(server_default="")
     model_name: Mapped[str]
     backend_name: Mapped[str]
     # The model, backend and inputs as the run's document gives them. An imported run has no more than that.
@@ -237,6 +246,16 @@ class RunRow(Table):
     bsp: Mapped[BspRow | None] = relationship(lazy="selectin")
 
 
+class ModelVersionRow(Table):
+    """The different files that have had one name, numbered in the order in which they came."""
+
+    __tablename__ = "model_versions"
+    __table_args__ = (UniqueConstraint("name", "version"),)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[int]
+
+
 class NewestRow(Table):
     """The newest run of each thing. It holds ids and no labels, so relabelling a BSP changes nothing here."""
 
@@ -251,6 +270,7 @@ class NewestRow(Table):
     level: Mapped[str] = mapped_column(primary_key=True)
     model_name: Mapped[str] = mapped_column(primary_key=True)
     backend_name: Mapped[str] = mapped_column(primary_key=True)
+    lineage: Mapped[str] = mapped_column(primary_key=True)
     case: Mapped[str] = mapped_column(primary_key=True)
     board_id: Mapped[int] = mapped_column(primary_key=True)
     bsp_id: Mapped[int] = mapped_column(primary_key=True)

@@ -33,7 +33,7 @@ def evidence_of(run: RecordedRun, board: Board) -> Evidence:
         model_bytes=run.spec.model.graph.size,
         profile=profile if profile and not profile.error else None,
         idle=next((conditions for part, conditions in parts if part.purpose == "idle"), None),
-        verify=run.spec.verify,
+        verify=run.spec.verify if run.spec.reference else None,
         outputs=outputs.get("outputs"),
         reference=outputs.get("reference"),
         missing_outputs=next((_why_none(name, passes[name].reading) for name, got in outputs.items() if not got), None),

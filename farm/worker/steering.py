@@ -4,10 +4,11 @@ from sqlalchemy.orm import Session
 
 from farm.analysis.cells import find_cells
 from farm.analysis.tuning import next_setting
-from farm.queries.gating import job_judge, own_gate
-from farm.queries.tuning import own_tune, searches_of
+from farm.queries.gating import cells_of, job_judge
+from farm.queries.rounds import runs_of_job
+from farm.queries.tuning import searches_of
 from farm.store.batches import end_run
-from farm.store.measured import measured_runs
+from farm.store.jobs import settings_of
 from farm.store.tables import BatchRow, RunRow
 from farm.worker.claimed_board import ClaimedBoard
 from farm.worker.steps import ActiveRun
@@ -18,9 +19,10 @@ class Steering:
         self._claimed, self._runs = claimed, {run.id: run for run in runs}
         with claimed.controller.database.read() as session:
             self._job = session.get_one(BatchRow, claimed.lease.batch_id).job
-            self._gate, self._tune = own_gate(self._job), own_tune(self._job)
-            cells = find_cells(self._gate, measured_runs(session, self._job.id)) if self._gate else []
-        self._groups = {side.run.id: cell.sides[0].run.id for cell in cells for side in cell.sides}
+            self._settings = settings_of(self._job)
+            self._gate, self._tune = self._settings.gate, self._settings.tune
+            cells = find_cells(self._gate, runs_of_job(session, self._job.id)) if self._gate else []
+        self._groups = {side.id: cell.sides[0].id for cell in cells for side in cell.sides}
 
     def group_of(self, run: ActiveRun) -> int:
         return self._groups.get(run.id) or run.id
@@ -41,20 +43,19 @@ class Steering:
     def _for_the_gate(self, session: Session) -> dict[int | None, int]:
         wanted: dict[int | None, int] = {}
         if self._gate:
-            cells = find_cells(self._gate, measured_runs(session, self._job.id))
-            judge = job_judge(session, self._job, self._gate, cells)
-            for cell in [cell for cell in cells if cell.sides[-1].run.id in self._runs]:
+            cells = cells_of(session, self._job.id, self._gate)
+            judge = job_judge(session, self._settings, self._gate, cells)
+            for cell in [cell for cell in cells if cell.sides[-1].id in self._runs]:
                 needed = judge.repeats_needed(cell)
-                wanted |= {side.run.id: max(needed, wanted.get(side.run.id, 0)) for side in cell.sides}
+                wanted |= {side.id: max(needed, wanted.get(side.id, 0)) for side in cell.sides}
         return wanted
 
     def _for_the_search(self, session: Session) -> dict[int | None, int]:
         wanted: dict[int | None, int] = {}
-        for search in searches_of(session, self._job.id, self._claimed.lease.batch_id) if self._tune else []:
-            assert self._tune
-            repeats = next(iter(self._runs.values())).spec.measure.repeats if self._runs else 0
-            if setting := next_setting(search.trials, self._tune, repeats):
-                wanted[search.runs[setting].id] = search.runs[setting].repeats + 1
+        if self._tune:
+            for search in searches_of(session, self._job.id, self._tune.metric, self._claimed.lease.batch_id):
+                if setting := next_setting(search.trials, self._tune, self._settings.measure.repeats):
+                    wanted[search.runs[setting].id] = search.runs[setting].numbers.repeats + 1
         return wanted
 
     def skip_the_untried(self) -> None:

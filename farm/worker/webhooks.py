@@ -9,9 +9,9 @@ import time
 import httpx
 
 from farm.common.words import Json
-from farm.queries.gating import judge_job
+from farm.queries.gate_results import gate_result
+from farm.queries.jobs import job_document
 from farm.store.database import Database
-from farm.store.jobs import job_document
 from farm.store.tables import DeliveryRow
 from farm.store.webhooks import settle_delivery, take_delivery
 from farm.worker.hooks import Webhook
@@ -41,7 +41,7 @@ def _message(database: Database, delivery: DeliveryRow) -> Json | None:
         if delivery.topic == "job.finished":
             return heading | {"job": job_document(session, delivery.subject["job"]).model_dump(mode="json")}
         if delivery.topic == "regression":
-            gate = judge_job(session, delivery.subject["job"])
+            gate = gate_result(session, delivery.subject["job"])
             return heading | gate.model_dump(mode="json") if gate.outcome == "regression" else None
     return heading | delivery.subject
 

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from functools import partial
 
 from farm.actions.controller import Controller
+from farm.actions.gate_outcomes import note_gate_outcomes
 from farm.store.boards import record_flashable
 from farm.store.health_checks import CheckLease
 from farm.store.probe_requests import take_probe_requests
@@ -47,6 +48,7 @@ class Worker:
         self._dispatcher = in_background("dispatch", self._dispatch)
         keep_doing("watch", self._watch, WATCH_SECONDS, self._stopped)
         keep_doing("heartbeat", self._beat, HEARTBEAT_SECONDS, self._stopping)
+        keep_doing("gates", partial(note_gate_outcomes, database), SWEEP_SECONDS, self._stopping)
         for name, webhook in hooks.webhooks.items():
             deliver = partial(deliver_due, database, name, webhook, self._controller.settings.retry_seconds)
             keep_doing(f"webhook-{name}", deliver, 1, self._stopping)

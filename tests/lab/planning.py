@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from farm.actions.new_job import add_job
 from farm.boards.board import Board, InstalledRuntime, Inventory
 from farm.boards.bsp import identify_bsp
 from farm.boards.catalogue import Catalogue
@@ -12,7 +13,6 @@ from farm.jobs.spec import parse_job
 from farm.planning.model_files import gather_files
 from farm.planning.plan import plan_job
 from farm.store.boards import add_board, board_of, list_boards
-from farm.store.new_job import add_job
 from farm.store.tables import JobRow
 
 CATALOGUE = Catalogue()

@@ -1,7 +1,7 @@
 """The queue, driven by hand."""
 
+from farm.queries.jobs import job_document
 from farm.store import progress
-from farm.store.jobs import job_document
 
 
 def claim(queue, sites=("default",)):

@@ -11,12 +11,13 @@ import pytest
 from sqlalchemy import select
 
 from farm.actions.controller import open_controller
-from farm.analysis.cells import coordinates
-from farm.analysis.measured import Measured, batch_values, may_be_ranked
+from farm.actions.importing import Import, add_import
 from farm.analysis.side_by_side import newest_in_each_place
+from farm.analysis.sides import DIMENSIONS, coordinates
 from farm.common.settings import Settings
 from farm.pages import comparing as comparing_pages
 from farm.queries import comparing
+from farm.queries.jobs import job_document, list_jobs, queue_entry
 from farm.results.judgement import Judgement
 from farm.results.metrics import TimedRepeat
 from farm.results.reading import Reading, RunError
@@ -26,12 +27,10 @@ from farm.store import overviews
 from farm.store.batches import end_run
 from farm.store.bsps import label_bsp
 from farm.store.columns import utcnow
-from farm.store.imports import Import, add_import
-from farm.store.job_list import list_jobs, queue_entry
-from farm.store.jobs import job_document
-from farm.store.measured import BATCHES_OF_HISTORY, RunFilter, history_in, measured, summarised_history
+from farm.store.past import RUNS_POOLED, past_figures
 from farm.store.progress import finish_run
-from farm.store.runs import run_document
+from farm.store.run_filter import RunFilter
+from farm.store.runs import run_result
 from farm.store.tables import BoardRow, BspRow, JobRow, RepeatRow, RunRow
 from farm.store.tokens import TokenRequest, create_token
 from farm.verdicts.explaining import explain
@@ -61,7 +60,7 @@ def add_job(session, name="nightly", state="done", **labels):
 
 def add_run(session, board, release, model="net", backend="cpu", weights=0, role="asked"):
     run = RunRow(job_id=add_job(session).id, state="running", role=role, case=f"{model} {backend} {weights}")
-    run.model_name, run.backend_name, run.repeats_wanted = model, backend, 2
+    run.model_name, run.backend_name, run.lineage, run.repeats_wanted = model, backend, f"{model} {backend}", 2
     run.heading = {
         "model": {"name": model, "sha256": f"{model} {weights}"},
         "backend": {"name": backend, "unit": backend, "harness": "python", "threads": 1},
@@ -74,6 +73,9 @@ def add_run(session, board, release, model="net", backend="cpu", weights=0, role
 
 
 def end(session, run, how="verified", ms=10):
+    if how == "lost":
+        end_run(run, "failed", RunError(fault="lab", message="The board went down."))
+        return
     if how in ("failed", "skipped", "cancelled"):
         end_run(run, how, RunError(fault="job", message="It crashed.") if how == "failed" else None)
         return
@@ -123,7 +125,9 @@ def store_past(lab, labels):
     for start in range(10, len(ids), 10):
         with lab.write() as session:
             for run_id in ids[start : start + 10]:
-                how = chance.choice(["verified"] * 5 + ["fallback", "unverified", "failed", "skipped", "cancelled"])
+                how = chance.choice(
+                    ["verified"] * 5 + ["fallback", "unverified", "failed", "lost", "skipped", "cancelled"]
+                )
                 end(session, session.get_one(RunRow, run_id), how, chance.uniform(9, 11))
     with lab.write() as session:
         token = create_token(session, TokenRequest(name="importer", scope="submit"))
@@ -134,10 +138,11 @@ def store_past(lab, labels):
             label_bsp(session, "r4", "r3")
 
 
-def plainly(session, only, states=("done", "failed", "skipped")):
+def plainly(session, only, states=("done", "failed", "skipped"), with_lost=False):
     """Every matching run, newest first."""
     rows = session.scalars(RunFilter(**only).query())
-    return [run for run in map(run_document, rows) if run.state in states and run.role != "baseline"]
+    runs = [run for run in map(run_result, rows) if run.state in states and run.role != "baseline"]
+    return [run for run in runs if with_lost or not run.lost_to_the_lab]
 
 
 def first_of_each(runs, key):
@@ -151,7 +156,7 @@ def on_recent_bsps(runs, only):
 
 
 def place(run):
-    return run.case, run.board, run.bsp.label
+    return run.case, run.board, run.bsp
 
 
 def test_the_lists_of_choices_models_and_cases(past):
@@ -169,7 +174,10 @@ def test_the_lists_of_choices_models_and_cases(past):
 
 def test_the_newest_runs_and_the_matrix(past):
     def cell(run):
-        return (run.model.name or "unknown", run.backend.name), (TYPES.get(run.board, "generic"), run.bsp.label)
+        return (run.model.name or "unknown", run.backend.name, run.lineage), (
+            TYPES.get(run.board, "generic"),
+            run.bsp.label,
+        )
 
     for only in FILTERS:
         matching, window = plainly(past, only), overviews.recent_bsps(past, RunFilter(**only))
@@ -196,15 +204,16 @@ def test_windows_of_cases_are_whole_and_leave_none_out(past):
 
 
 def test_doubted_runs(past):
-    newest = first_of_each(plainly(past, {}, ("done", "failed")), place)
-    doubted = [run for run in newest if not may_be_ranked(run) and run.role == "asked" and not run.imported_from]
+    attempted = plainly(past, {}, ("done", "failed"), with_lost=True)
+    newest = first_of_each(attempted, lambda run: (run.case, run.board, run.bsp.label))
+    doubted = [run for run in newest if not run.may_be_ranked() and run.role == "asked" and not run.imported_from]
     since = sorted(run.finished_at for run in doubted)[5]
     assert overviews.doubted_runs(past, since, 10) == [run for run in doubted if run.finished_at > since][:10]
     assert overviews.doubted_runs(past, utcnow() - timedelta(days=1), 999) == doubted
 
 
 def test_comparisons(past):
-    for only, across in itertools.product(FILTERS[:-1], (None, *comparing.DIMENSIONS)):
+    for only, across in itertools.product(FILTERS[:-1], (None, *DIMENSIONS)):
         asked = comparing.CompareRequest(**only, across=across)
         runs = on_recent_bsps(plainly(past, only), only)[::-1]
         if across in only or (across == "bsp" and len({run.bsp.label for run in runs}) == 1):
@@ -219,21 +228,23 @@ def test_a_reference_brings_an_older_bsp_back(past):
     assert {pair.baseline.bsp.label for pair in older.pairs} == {"r1"}
 
 
-def test_stored_typical_times_are_those_of_the_repeats(lab):
+@pytest.mark.parametrize("same_board", [True, False])
+def test_a_runs_past_is_of_its_own_fingerprint_and_ends_with_it(lab, same_board):
     with lab.write() as session:
-        for n, release in zip(range(3 * BATCHES_OF_HISTORY), itertools.cycle(RELEASES[:3])):
-            for board in "ab":
+        for n, release in zip(range(3 * RUNS_POOLED), itertools.cycle(RELEASES[:2])):
+            for board in "abc":
                 how = ["verified", "verified", "unverified", "failed", "partial", "fallback", "verified"][n % 7]
                 end(session, add_run(session, board, release), how, 10 + n + (board == "b"))
         label_bsp(session, "r2", "r1")
     with lab.read() as session:
-        runs = plainly(session, {})
-        quick, plain = summarised_history(session, [run.id for run in runs[:8]]), history_in(session)
-        assert max(len(quick(run, True)) for run in runs[:8]) == BATCHES_OF_HISTORY
-        for side, admitted in itertools.product(measured(session, runs[:8]), ([], ["unverified"])):
-            expected = batch_values(side, plain(side.run, True), "p50_ms", admitted)
-            found = batch_values(Measured(side.run), quick(side.run, True), "p50_ms", admitted)
-            assert found == pytest.approx(expected)
+        done = plainly(session, {}, ("done",))
+        found = past_figures(session, [run.id for run in done[:12]], "latency", same_board)
+    assert max(map(len, found.values())) == RUNS_POOLED
+    for run in done[:12]:
+        boards = [run.board] if same_board else [name for name, kind in TYPES.items() if kind == TYPES[run.board]]
+        alike = [other for other in done if other.bsp == run.bsp and other.board in boards and other.id <= run.id]
+        expected = [(other.id, other.verdict, other.numbers.latency) for other in alike[:RUNS_POOLED]]
+        assert [(each.run, each.verdict, each.value) for each in found[run.id]] == expected
 
 
 def test_a_transaction_that_fails_leaves_no_trace(lab):

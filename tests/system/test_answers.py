@@ -60,7 +60,8 @@ def test_a_gate_passes_or_fails_with_its_reports(farm, evk, lite, tmp_path):
 
 
 def test_an_undecided_gate_adds_rounds_up_to_its_cap(farm, evk, lite, tmp_path):
-    configure(evk, jitter=[1, 1.3, 1.3, 1])
+    # Three factors, so that neither side always gets the same one.
+    configure(evk, jitter=[1, 1.3, 1.15])
     gate = {"baseline": {"model": "a"}, "max_repeats": 12}
     file = write_job(
         tmp_path / "job.json", models=dict.fromkeys("ab", lite["fast"]), gate=gate | {"max_slowdown": "0%"}
@@ -117,8 +118,8 @@ def test_what_the_new_bsp_changed(farm, lite, conv, tmp_path):
     assert (step["change"], step["bsp_changed"]) == (pytest.approx(0.5), True)
     gate = farm.client.gate(last["id"], {"baseline": {"bsp": "5.10.72-2.2.0"}, "candidate": {"backend": "vx"}})
     assert gate["outcome"] == "regression"
-    refused = farm.cli("compare", ceased["baseline"]["id"], slower["candidate"]["id"])
-    assert (refused.returncode, "would have two causes" in refused.stderr) == (2, True)
+    (across_runtimes,) = farm.cli_json("compare", ceased["baseline"]["id"], slower["candidate"]["id"])["pairs"]
+    assert across_runtimes["causes"] == ["BSP", "model", "backend"]
 
 
 def test_real_outputs_that_changed(farm, evk, conv, tmp_path):

@@ -51,6 +51,7 @@ def test_run_gives_the_documented_json(farm, conv):
         "instances": 1,
         "concurrency": "processes",
         "batch_size": 1,
+        "settings": {},
     }
     assert set(run["latency_ms"]) == {"mean", "min", "max", "p50", "p90", "p99"}
     assert set(run["bsp"]) == {"label", "fingerprint"}

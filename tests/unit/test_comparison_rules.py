@@ -2,20 +2,22 @@ import numpy as np
 import pytest
 
 from agent.pinning import allot
+from farm.analysis.change import no_past
 from farm.analysis.change_points import change_points
-from farm.analysis.comparison import Detailed, compare_pair, suite_changes
+from farm.analysis.comparison import RunInFull, compare_pair, suite_changes
 from farm.analysis.operators import moved_operators, operator_changes
-from farm.analysis.tuning import Setting, Trial, best_and_ties, next_setting
+from farm.analysis.tuning import Setting, Trial, best_and_ties, gain, in_order_of_merit, next_setting
 from farm.jobs.questions import Tune
 from farm.results.reading import Operator
 from farm.runtimes.registry import providers_of
-from tests.lab.runs import measured
+from tests.lab.runs import measured, metric_of, past_with
 
 CRASHED = {"state": "failed", "verdict": None, "error": {"fault": "job", "message": "x"}}
+LOST = CRASHED | {"error": {"fault": "lab", "message": "x"}}
 
 
-def pair(before, after):
-    return compare_pair(Detailed(before), Detailed(after), lambda *_: [])
+def pair(before, after, metric="latency", past=no_past):
+    return compare_pair(RunInFull(before), RunInFull(after), metric, past)
 
 
 def operators(*rows):
@@ -30,8 +32,9 @@ def operators(*rows):
         ({"bsp": "2", "batch": 2, **CRASHED}, "ceased", None),
         ({"bsp": "2", "batch": 2, "ms": 1, "verdict": "fallback"}, "ceased", None),
         ({"bsp": "2", "batch": 2, "ms": 1, "verdict": "emulated"}, "refused", None),
-        ({"bsp": "2", "batch": 2, "model": "other"}, "refused", None),
-        ({"model": "other", "backend": "npu"}, "refused", None),
+        ({"bsp": "2", "batch": 2, **LOST}, "refused", None),
+        ({"bsp": "2", "batch": 2, "model": "other"}, "inconclusive", 0),
+        ({"model": "other", "backend": "npu", "ms": 20}, "slower", 1),
         ({"imported_from": "benchncnn"}, "refused", None),
     ],
 )
@@ -45,9 +48,65 @@ def test_a_suite_is_a_geometric_mean_of_what_may_be_ranked():
         pair(measured(), measured(bsp="2", **after))
         for after in ({"ms": 40}, {"ms": 2.5}, {"ms": 1, "verdict": "fallback"})
     ]
-    (side,) = suite_changes(pairs, "bsp")
+    (side,) = suite_changes(("2", each.change) for each in pairs)
     assert (side.change, side.pairs, side.left_out) == (pytest.approx(0), 2, 1)
     assert pair(measured(**CRASHED), measured(bsp="2")).outcome == "began"
+
+
+def test_the_change_is_that_of_the_two_figures_beside_it():
+    def past(run, metric):
+        return past_with([1.3, 1.35] if run.board == "evk" else [0.9, 0.95])(run, metric)
+
+    found = pair(measured(ms=0.116), measured(ms=0.138, board="other", batch=2), past=past)
+    assert found.before == pytest.approx(0.116 * (1.3 * 1.35) ** (1 / 3))
+    assert found.after == pytest.approx(0.138 * (0.9 * 0.95) ** (1 / 3))
+    assert found.change == found.after / found.before - 1
+    assert len(found.before_figure.runs) == 3
+
+
+@pytest.mark.parametrize(
+    ("metric", "after", "outcome"),
+    [
+        ("throughput", 200, "faster"),
+        ("throughput", 50, "slower"),
+        ("memory", 200, "worse"),
+        ("memory", 50, "better"),
+        ("fps", 200, "better"),
+        ("missed_deadlines", 0, "better"),
+    ],
+)
+def test_any_metric_is_compared_whichever_way_is_better(metric, after, outcome):
+    found = pair(measured(rounds={metric: [100] * 5}), measured(rounds={metric: [after] * 5}), metric)
+    assert found.outcome == outcome
+    assert found.change == pytest.approx(after / 100 - 1)
+
+
+def test_a_change_from_zero_has_figures_but_no_ratio():
+    metric = "missed_deadlines"
+    found = pair(measured(rounds={metric: [0] * 5}), measured(rounds={metric: [3, 4, 3, 4, 3]}), metric)
+    assert (found.before, found.after, found.change, found.outcome) == (0, 17, None, "worse")
+
+
+def test_a_metric_that_one_side_lacks_is_inconclusive():
+    after = measured()
+    found = pair(measured(rounds={"power": [2] * 5}), after, "power")
+    assert (found.outcome, found.before, found.after) == ("inconclusive", 2, None)
+    assert found.reason == f"Run {after.id} did not measure power."
+
+
+def test_sides_with_more_rounds_than_the_other_are_compared_over_those_they_share():
+    found = pair(measured(times=[10] * 5 + [20] * 5), measured(ms=11))
+    assert (found.before, found.after, found.before_figure.rounds) == (10, 11, 5)
+
+
+def test_what_differs_is_listed_rather_than_refused():
+    before = measured("net", settings={"runtime": "onnxruntime", "settings": {"options.level": "1"}})
+    after = measured("lite", settings={"runtime": "tflite"})
+    found = pair(before, after)
+    assert found.causes == ["model", "backend"]
+    assert found.confounded
+    assert found.differences["runtime"] == ("onnxruntime", "tflite")
+    assert found.differences["options.level"] == ("1", None)
 
 
 def test_fused_and_renamed_operators_are_not_new():
@@ -74,8 +133,9 @@ def test_change_points_find_steps_and_not_noise():
     noise = np.random.default_rng(0).lognormal(0, 0.02, (100, 60))
     steps = np.repeat([10, 12, 9], 20)
     assert sum(bool(change_points(times)) for times in noise) <= 1
-    assert sum([at for at, _ in change_points(times * steps)] == [20, 40] for times in noise) >= 98
-    assert change_points([10] * 4 + [11] * 3) == [(4, pytest.approx(0.1))]
+    assert sum([at for at, _, _ in change_points(times * steps)] == [20, 40] for times in noise) >= 98
+    assert change_points([10] * 4 + [11] * 3) == [(4, 10, 11)]
+    assert change_points([0] * 4 + [3] * 3) == [(4, 0, 3)]
     assert change_points([]) == change_points([10] * 9) == []
 
 
@@ -96,7 +156,9 @@ def search(limits):
     while setting := next_setting(trials, limits, repeats=3):
         trial = trials[setting]
         trial.seconds, trial.failed = trial.seconds + 1, setting.concurrency == "threads"
-        trial.throughputs += [] if trial.failed else [setting.instances * (setting.threads or 16) ** 0.5]
+        if not trial.failed:
+            trial.values.append(setting.instances * (setting.threads or 16) ** 0.5)
+            trial.figure = metric_of("throughput", trial.values)
         trial.p99_ms = setting.instances
     return best_and_ties(trials, limits), sum(trial.seconds for trial in trials.values())
 
@@ -106,3 +168,27 @@ def test_the_search_goes_past_crashes_and_keeps_to_its_limits():
     assert search(Tune(max_p99_ms=4))[0] == [(4, 4, "processes", 1)]
     assert search(Tune(max_p99_ms=0.5))[0] == search(Tune(max_memory_mb=1))[0] == []
     assert search(Tune(budget=10))[1] == 10
+
+
+def trials_of(metric, *values):
+    settings = [Setting(threads, 1, "processes", 1) for threads in range(1, len(values) + 1)]
+    return {setting: Trial(own, metric_of(metric, own)) for setting, own in zip(settings, values, strict=True)}
+
+
+def test_the_best_setting_heads_the_table_by_the_figure_shown():
+    trials = trials_of("throughput", [1735, 3931, 3720, 1712, 3527], [1836, 2955, 2586, 3641, 4279])
+    table = in_order_of_merit(trials, Tune())
+    assert table[0] == best_and_ties(trials, Tune())[0]
+    assert [trials[setting].figure.value for setting in table] == [3527, 2955]
+
+
+def test_a_lucky_single_repeat_does_not_head_the_table():
+    trials = trials_of("throughput", [900], [500, 510, 505])
+    assert [setting.threads for setting in in_order_of_merit(trials, Tune())] == [2, 1]
+
+
+def test_the_search_makes_a_metric_low_where_lower_is_better():
+    trials = trials_of("latency", [8, 8.1, 8.2], [4, 4.1, 4.2], [4.1, 4.2, 4])
+    assert [setting.threads for setting in best_and_ties(trials, Tune(metric="latency"))] == [2, 3]
+    default, best, _ = trials.values()
+    assert gain(best, default) == pytest.approx(8.1 / 4.1, rel=0.001)

@@ -12,8 +12,9 @@ from farm.common.words import DEFAULT_SITE
 from farm.results.documents import Token
 from farm.results.record import Participant, Record
 from farm.store.batches import settle_job
-from farm.store.boards import NOT_ENROLLED
+from farm.store.boards import NOT_ENROLLED, known_board
 from farm.store.columns import utcnow
+from farm.store.model_versions import number_versions
 from farm.store.records import add_record
 from farm.store.tables import BoardRow, BspRow, EventRow, JobRow, RunRow
 from farm.verdicts.explaining import Explained, Paste
@@ -23,10 +24,6 @@ class Import(Paste):
     board: BoardName
     bsp: Name
     labels: Labels = {}
-
-
-def known_board(session: Session, name: str) -> BoardRow | None:
-    return session.scalar(select(BoardRow).filter_by(name=name))
 
 
 def add_import(session: Session, asked: Import, explained: list[Explained], by: Token) -> int:
@@ -62,12 +59,18 @@ def _stand_in(asked: Import, bsp: BspRow) -> BoardRow:
 def _add_run(session: Session, explained: Explained, job: JobRow, board: BoardRow, bsp: BspRow) -> None:
     run, logged = explained.run, explained.logged
     settings = run.backend.model_dump(include={"name", "runtime", "unit", "threads", "instances"})
+    name, sha256 = run.model.name, run.model.sha256
+    if name and sha256:
+        run.model.version = number_versions(session, [(name, sha256)])[name, sha256]
+    case = value_digest([sha256 or name or secrets.token_hex(), settings])[:16]
     row = RunRow(
         job_id=job.id,
         board_id=board.id,
         bsp_id=bsp.id,
         state=run.state,
-        case=value_digest([run.model.sha256 or run.model.name or secrets.token_hex(), settings])[:16],
+        case=case,
+        # A log does not show all the settings that a lineage goes by.
+        lineage=case,
         model_name=run.model.name or "unknown",
         backend_name=logged.tool,
         heading=run.model_dump(include={"model", "backend", "imported_from"}),

@@ -7,16 +7,17 @@ from sqlalchemy.orm import Session
 
 from farm.jobs.spec import JobSpec
 from farm.planning.plan import Plan, PlannedBatch
+from farm.queries.jobs import MAX_WAITING_SHOWN, describe_job, job_document
 from farm.results.documents import Job, Token
+from farm.results.heading import heading_of
 from farm.results.judgement import Judgement
 from farm.store.audit import audit_row
 from farm.store.batches import end_run, settle_job
 from farm.store.columns import utcnow
 from farm.store.database import insert_rows, shared_now
-from farm.store.jobs import MAX_WAITING_SHOWN, describe_job, job_document
 from farm.store.line import join_line
+from farm.store.model_versions import number_versions
 from farm.store.newest import remember
-from farm.store.runs import heading_of
 from farm.store.tables import BatchRow, BoardRow, EventRow, JobRow, RunRow
 from farm.store.waiting import why_it_waits
 
@@ -26,6 +27,7 @@ def add_job(
 ) -> Job:
     job.name, job.state, job.priority, job.labels = spec.title, "queued", spec.priority, spec.labels
     job.notes, job.created_at, job.token_id = plan.unpaired + plan.notes, utcnow(), by.id if by else None
+    job.gate = "pending" if spec.gate else None
     insert_rows(session, [job])
     insert_rows(session, [EventRow(kind="job", job_id=job.id, message="Submitted.")])
     insert_rows(session, [audit_row(by, "job.submit", f"{job.id} ({job.name})")])
@@ -48,8 +50,10 @@ def add_job(
     for batch in batches:
         if batch.state == "queued":
             join_line(session, batch)
+    models = (run.spec.model for planned in plan.batches for run in planned.runs)
+    versions = number_versions(session, ((model.name, model.sha256) for model in models))
     pairs = zip(plan.batches, measuring, strict=True)
-    runs = [run for planned, batch in pairs for run in _runs(job, spec, planned, batch, boards)]
+    runs = [run for planned, batch in pairs for run in _runs(job, spec, planned, batch, boards, versions)]
     insert_rows(session, runs)
     if not batches:
         settle_job(session, job.id)
@@ -62,11 +66,17 @@ def add_job(
 
 
 def _runs(
-    job: JobRow, spec: JobSpec, planned: PlannedBatch, batch: BatchRow | None, boards: Mapping[str, BoardRow]
+    job: JobRow,
+    spec: JobSpec,
+    planned: PlannedBatch,
+    batch: BatchRow | None,
+    boards: Mapping[str, BoardRow],
+    versions: Mapping[tuple[str, str], int],
 ) -> list[RunRow]:
     board = boards[planned.boards[0].name] if len(planned.boards) == 1 or not batch else None
     rows = []
     for run in planned.runs:
+        version = versions[run.spec.model.name, run.spec.model.sha256]
         row = RunRow(
             job_id=job.id,
             batch_id=batch and batch.id,
@@ -75,9 +85,10 @@ def _runs(
             state="queued",
             role=run.spec.role,
             case=run.spec.case,
+            lineage=run.spec.lineage,
             model_name=run.spec.model.name,
             backend_name=run.spec.backend.name,
-            heading=heading_of(run),
+            heading=heading_of(run.spec, run.provider, version).model_dump(),
             spec=run.spec.model_dump(),
             repeats_done=0,
             repeats_wanted=0 if spec.tune and run.spec.role == "asked" else run.spec.measure.repeats,

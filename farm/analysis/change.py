@@ -1,0 +1,144 @@
+"""The one function that compares two sides. Gates, comparisons, pages and exports show what it returns."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from farm.results import intervals
+from farm.results.changes import Change, Figure, PastFigure, relative_change
+from farm.results.intervals import ALPHA
+from farm.results.metrics import MetricDefinition, definition_of, holding, typical
+from farm.results.numbers import Interval
+from farm.results.run import RunResult, is_ranked
+
+# A run's earlier figures of a metric, newest first.
+Past = Callable[[RunResult, str], Sequence[PastFigure]]
+
+
+def no_past(_run: RunResult, _metric: str) -> Sequence[PastFigure]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Side:
+    """A figure, and the values that it rests on: one for each round, or one for each batch."""
+
+    figure: Figure
+    values: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Compared:
+    before: Side | None
+    after: Side | None
+    metric: str
+    paired: bool = False
+    # The interval of after - before. None: a side is missing, or has too few values.
+    difference: Interval | None = None
+
+    @property
+    def change(self) -> Change:
+        before, after = (side.figure if side else None for side in (self.before, self.after))
+        known = after or before
+        found = Change(
+            metric=self.metric,
+            unit=known.unit if known else None,
+            better=known.better if known else None,
+            before=before.value if before else None,
+            after=after.value if after else None,
+            before_figure=before,
+            after_figure=after,
+            paired=self.paired,
+        )
+        if before and after:
+            found.change = relative_change(before.value, after.value)
+            if found.change is not None and self.difference:
+                low, high = sorted(bound / before.value for bound in self.difference)
+                found.interval = holding(found.change, (low, high))
+        return found
+
+    @property
+    def worsening(self) -> Interval | None:
+        """How much worse the candidate is, in the metric's unit. A gain is negative."""
+        if self.difference is None or self.after is None:
+            return None
+        low, high = self.difference
+        return (low, high) if self.after.figure.better == "lower" else (-high, -low)
+
+
+def compare_runs(
+    baseline: RunResult,
+    candidate: RunResult,
+    metric: str,
+    past: Past = no_past,
+    admitted: Collection[str] = (),
+    rounds: int | None = None,
+    alpha: float = ALPHA,
+) -> Compared:
+    """Runs of one batch are compared round by round, up to `rounds`. Otherwise each side pools its `past`."""
+    if baseline.shares_a_batch_with(candidate):
+        counts = [len(run.rounds.get(metric, ())) for run in (baseline, candidate)]
+        shared = min(*counts, rounds or max(counts))
+        before, after = over_rounds(baseline, metric, shared), over_rounds(candidate, metric, shared)
+    else:
+        if (baseline.case, baseline.board, baseline.bsp) == (candidate.case, candidate.board, candidate.bsp):
+            # Both sides would pool the same runs.
+            past = no_past
+        before, after = (over_batches(run, metric, past, admitted) for run in (baseline, candidate))
+    if not (before and after):
+        return Compared(before, after, metric)
+    paired = baseline.shares_a_batch_with(candidate)
+    bounds = _difference(definition_for(metric, after.figure), before, after, paired, alpha)
+    difference = holding(after.figure.value - before.figure.value, bounds) if bounds else None
+    return Compared(before, after, metric, paired, difference)
+
+
+def definition_for(metric: str, figure: Figure) -> MetricDefinition:
+    return definition_of(metric, figure.unit, figure.better)
+
+
+def over_rounds(run: RunResult, metric: str, count: int | None = None) -> Side | None:
+    """The run's own figure; or, given fewer rounds than it has, that of its first `count`."""
+    own, values = run.metric(metric), run.rounds.get(metric, [])
+    if own is None:
+        return None
+    if count is None or count == 0 or count >= len(values):
+        return Side(Figure(**dict(own), runs=[run.id or 0], rounds=run.numbers.repeats), values[:count])
+    definition, values = definition_of(metric, own.unit, own.better), values[:count]
+    first = definition.metric(definition.combine(values), values)
+    return Side(Figure(**dict(first), runs=[run.id or 0], rounds=count), values)
+
+
+def over_batches(run: RunResult, metric: str, past: Past, admitted: Collection[str] = ()) -> Side | None:
+    """The typical figure of the run and its like in earlier batches, one from each."""
+    own = run.metric(metric)
+    if own is None:
+        return None
+    by_batch = {(run.job, run.batch): (run.id or 0, own.value)}
+    for each in past(run, metric):
+        if is_ranked("done", each.verdict, admitted) and each.unit == own.unit:
+            by_batch.setdefault((each.job, each.batch), (each.run, each.value))
+    if len(by_batch) == 1:
+        return Side(Figure(**dict(own), runs=[run.id or 0], rounds=run.numbers.repeats), [own.value])
+    runs, values = zip(*sorted(by_batch.values()), strict=True)
+    pooled = definition_of(metric, own.unit, own.better).metric(typical(values), values)
+    return Side(Figure(**dict(pooled), runs=list(runs)), values)
+
+
+def _difference(definition: MetricDefinition, before: Side, after: Side, paired: bool, alpha: float) -> Interval | None:
+    start = before.figure.value
+    if definition.kind == "exact":
+        return after.figure.value - start, after.figure.value - start
+    if not (before.values and after.values):
+        return None
+    if definition.kind == "estimate" and min(*before.values, *after.values) > 0:
+        if paired:
+            ratio = intervals.mean_ratio([b / a for a, b in zip(before.values, after.values, strict=True)], alpha)
+        else:
+            ratio = intervals.unpaired_ratio(before.values, after.values, alpha)
+        return (start * (ratio.low - 1), start * (ratio.high - 1)) if ratio else None
+    if not paired:
+        return intervals.unpaired_difference(before.values, after.values, alpha)
+    bounds = intervals.mean_interval([b - a for a, b in zip(before.values, after.values, strict=True)], alpha)
+    # A count's figure is the total of its rounds.
+    scale = len(after.values) if definition.kind == "count" else 1
+    return (scale * bounds[0], scale * bounds[1]) if bounds else None

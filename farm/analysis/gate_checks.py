@@ -1,0 +1,192 @@
+"""One limit or one budget of a gate, held against one cell."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from farm.analysis.change import Compared, Past, compare_runs, definition_for, over_rounds
+from farm.common.formatting import amount, figure, percent
+from farm.common.words import GateOutcome
+from farm.jobs.questions import Gate
+from farm.results.answers import GateCheck
+from farm.results.changes import Change, Figure
+from farm.results.intervals import LEAST_BATCHES
+from farm.results.metrics import FRACTION, METRICS, metric_title
+from farm.results.numbers import Interval
+from farm.results.run import RunResult
+
+# CI systems know the checks by these names.
+CHECK_NAMES = {"latency": "median", "p90": "p90", "first": "first inference", "memory": "memory"}
+UNDECIDED = "which may be on either side of"
+
+
+@dataclass(frozen=True)
+class Limit:
+    metric: str
+    kind: Literal["change", "points", "max", "min"]
+    value: float
+
+    @property
+    def is_budget(self) -> bool:
+        return self.kind in ("max", "min")
+
+    @property
+    def name(self) -> str:
+        name = CHECK_NAMES.get(self.metric, self.metric)
+        return f"{name} budget" if self.is_budget else name
+
+    @property
+    def title(self) -> str:
+        return CHECK_NAMES.get(self.metric) or metric_title(self.metric)
+
+
+@dataclass(frozen=True)
+class Checked:
+    limit: Limit
+    check: GateCheck
+    figures: Change
+    # Whether it has an interval, which more rounds would narrow.
+    has_an_interval: bool
+
+
+def limits_of(gate: Gate) -> list[Limit]:
+    limits = [
+        Limit(name, "points" if most.in_points else "change", most.amount) for name, most in gate.allowances.items()
+    ]
+    for name, bounds in gate.budgets.by_metric.items():
+        if bounds.max is not None:
+            limits.append(Limit(name, "max", bounds.max))
+        if bounds.min is not None:
+            limits.append(Limit(name, "min", bounds.min))
+    return limits
+
+
+@dataclass(frozen=True)
+class Checker:
+    # The numbers of rounds at which a gate looks. None: once, at all that there are.
+    schedule: Sequence[int] | None
+    # The chance of a wrong decision that one check may take, over all its looks.
+    alpha: float
+    past: Past
+    admitted: Collection[str] = ()
+
+    def check(self, limit: Limit, baseline: RunResult | None, candidate: RunResult) -> Checked:
+        """The first look that decides settles it. The figures shown are those of the last look that agrees."""
+        sides = [candidate] if limit.is_budget or baseline is None else [baseline, candidate]
+        checks = [self._look(limit, sides, rounds) for rounds in self._looks(limit, sides)]
+        decided = next((each.check.outcome for each in checks if each.check.outcome != "inconclusive"), "inconclusive")
+        return [each for each in checks if each.check.outcome == decided][-1]
+
+    def _looks(self, limit: Limit, sides: list[RunResult]) -> Sequence[int | None]:
+        if not (self.schedule and (len(sides) == 1 or sides[0].shares_a_batch_with(sides[1]))):
+            return [None]
+        done = min(len(side.rounds.get(limit.metric, ())) for side in sides)
+        is_a_total = limit.metric in METRICS and METRICS[limit.metric].kind == "count"
+        if limit.is_budget and is_a_total:
+            # A budget holds for all that was counted.
+            return [None]
+        return [count for count in self.schedule if count <= done] or [self.schedule[0]]
+
+    def _look(self, limit: Limit, sides: list[RunResult], rounds: int | None) -> Checked:
+        alpha = self.alpha / len(self.schedule) if rounds and self.schedule else self.alpha
+        if limit.is_budget:
+            return _against_budget(limit, sides[-1], rounds, alpha)
+        return _against_baseline(
+            limit, compare_runs(sides[0], sides[1], limit.metric, self.past, self.admitted, rounds, alpha)
+        )
+
+
+def _against_budget(limit: Limit, run: RunResult, rounds: int | None, alpha: float) -> Checked:
+    side = over_rounds(run, limit.metric, rounds)
+    figures = Compared(None, side, limit.metric).change
+    if side is None:
+        return _unjudged(limit, figures, "it was not measured.")
+    value, unit, definition = side.figure.value, side.figure.unit, definition_for(limit.metric, side.figure)
+    bounds = (value, value) if definition.kind == "count" else definition.interval(value, side.values, alpha)
+    if bounds is None:
+        return _unjudged(limit, figures, "it needs at least two repeats.")
+    low, high = bounds
+    over = (low - limit.value, high - limit.value)
+    outcome = _outcome(over if limit.kind == "max" else (-over[1], -over[0]))
+    spread = f" ({figure(low)} to {figure(high)})" if low < high else ""
+    where = _where(outcome, limit.kind == "max", at_it=value == limit.value)
+    reason = f"The {limit.title} is {amount(value, unit)}{spread}, {where} the budget of {amount(limit.value, unit)}."
+    return _checked(limit, figures, outcome, reason, value, bounds)
+
+
+def _against_baseline(limit: Limit, compared: Compared) -> Checked:
+    figures, worsening = compared.change, compared.worsening
+    if not (compared.before and compared.after):
+        return _unjudged(limit, figures, "it was not measured.")
+    before, after = compared.before.figure, compared.after.figure
+    if (before.unit, before.better) != (after.unit, after.better):
+        return _unjudged(limit, Change(metric=limit.metric), "the sides report it in different units or directions.")
+    if worsening is None or compared.difference is None:
+        counts = f"they have {len(compared.before.values)} and {len(compared.after.values)}"
+        across = f"across batches, each side needs {LEAST_BATCHES}; {counts}. Run the job again."
+        return _unjudged(limit, figures, "it needs at least two repeats." if compared.paired else across)
+    allowed = limit.value * (_point(after) if limit.kind == "points" else abs(before.value))
+    outcome = _outcome((worsening[0] - allowed, worsening[1] - allowed))
+    where = _where(outcome, after.better == "lower", at_it=worsening[1] == allowed)
+    edge = limit.value if after.better == "lower" else -limit.value
+    if limit.kind == "points":
+        value, low, high = (each / _point(after) for each in (after.value - before.value, *compared.difference))
+        moved = f"changed by {value:+.3g} points ({low:+.3g} to {high:+.3g})"
+        reason = f"The {limit.title} {moved}, {where} the limit of {edge:+g}."
+        return _checked(limit, figures, outcome, reason, value, (low, high))
+    if figures.interval is None or before.value < 0:
+        moved = f"went from {amount(before.value, before.unit)} to {amount(after.value, after.unit)}"
+        within = {"pass": "within", "regression": "beyond", "inconclusive": UNDECIDED}[outcome]
+        reason = f"The {limit.title} {moved}, {within} the limit of {percent(limit.value)}."
+    else:
+        moved = f"is {percent(figures.change)} ({percent(figures.interval[0])} to {percent(figures.interval[1])})"
+        reason = f"The {limit.title} {moved}, {where} the limit of {percent(edge)}."
+    return _checked(limit, figures, outcome, reason, figures.change, figures.interval)
+
+
+def _point(of: Figure) -> float:
+    """A point is a hundredth of a fraction, and one of any other unit."""
+    return 0.01 if of.unit == FRACTION else 1
+
+
+def _outcome(excess: Interval) -> GateOutcome:
+    """From the interval of how far the figure is on the wrong side of its bound."""
+    if excess[1] <= 0:
+        return "pass"
+    return "regression" if excess[0] > 0 else "inconclusive"
+
+
+def _where(outcome: GateOutcome, is_a_ceiling: bool, at_it: bool) -> str:
+    if outcome == "inconclusive":
+        return UNDECIDED
+    if at_it:
+        return "at"
+    return "under" if (outcome == "pass") == is_a_ceiling else "over"
+
+
+def _unjudged(limit: Limit, figures: Change, why: str) -> Checked:
+    checked = _checked(limit, figures, "inconclusive", f"The {limit.name} cannot be judged: {why}")
+    return replace(checked, has_an_interval=False)
+
+
+def _checked(
+    limit: Limit,
+    figures: Change,
+    outcome: GateOutcome,
+    reason: str,
+    value: float | None = None,
+    interval: Interval | None = None,
+) -> Checked:
+    check = GateCheck(
+        name=limit.name,
+        metric=limit.metric,
+        kind=limit.kind,
+        limit=limit.value,
+        value=value,
+        interval=interval,
+        before=figures.before,
+        after=figures.after,
+        outcome=outcome,
+        reason=reason,
+    )
+    return Checked(limit, check, figures, has_an_interval=True)

@@ -1,0 +1,24 @@
+"""Whether a candidate's outputs are its baseline's."""
+
+from farm.analysis.outputs import Outputs, compare_outputs
+from farm.jobs.spec import Verify
+from farm.results.answers import OutputChange
+from farm.results.run import RunResult
+
+
+def have_the_same_inputs(one: RunResult, other: RunResult) -> bool:
+    return one.inputs == other.inputs and one.backend.settings.get("inputs") == other.backend.settings.get("inputs")
+
+
+def output_change(
+    baseline: RunResult,
+    before: Outputs | None,
+    candidate: RunResult,
+    after: Outputs | None,
+    verify: Verify | None = None,
+) -> OutputChange:
+    """With a limit in `verify`, outputs within it count as unchanged."""
+    if not have_the_same_inputs(baseline, candidate):
+        return OutputChange(outputs_reason="The two runs had inputs of different names, types, shapes or values.")
+    compared = compare_outputs(after, before, verify)
+    return OutputChange(outputs_changed=compared.changed, outputs=compared.agreement, outputs_reason=compared.reason)

@@ -1,0 +1,43 @@
+"""The metric that a page shows, and those that it offers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from flask import request
+
+from farm.results.metrics import METRICS, metric_title, require_metric
+from farm.results.numbers import Metric
+
+# Links from before there were metrics.
+FORMER_NAMES = {"typical": "latency"}
+
+
+@dataclass(frozen=True)
+class MetricChoice:
+    name: str
+    # Titles with their units, by name.
+    offered: dict[str, str]
+
+    @property
+    def title(self) -> str:
+        return self.offered[self.name]
+
+
+def chosen_metric() -> str:
+    name = request.args.get("metric") or "latency"
+    return FORMER_NAMES.get(name, name)
+
+
+def metric_choice(name: str, of_runs: Iterable[Mapping[str, Metric]]) -> MetricChoice:
+    units = {metric: figure.unit for metrics in of_runs for metric, figure in metrics.items()}
+    require_metric(name, units)
+    if name not in units:
+        units[name] = METRICS[name].unit
+    in_order = dict.fromkeys([*(metric for metric in METRICS if metric in units), *units])
+    return MetricChoice(name, {metric: f"{heading(metric)}, {units[metric]}" for metric in in_order})
+
+
+def heading(metric: str) -> str:
+    """A name such as p90, or a program's own, keeps its spelling."""
+    title = metric_title(metric)
+    return title.capitalize() if metric in METRICS and title.split()[0].isalpha() else title

@@ -1,0 +1,51 @@
+"""A case over time, or all the versions of its model."""
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from farm.analysis.trend import change_points_among, file_changes_in, steps_in
+from farm.common.limits import COMPARED_RUNS, MAX_ID, PAGE_SIZE
+from farm.jobs.questions import MetricName
+from farm.results.answer_documents import CaseHistory
+from farm.results.documents import Run
+from farm.results.metrics import require_metric
+from farm.store.runs import get_run, run_result
+from farm.store.tables import RunRow
+
+
+class Cursor(BaseModel):
+    before: int | None = Field(None, ge=1, le=MAX_ID)
+
+
+class HistoryQuery(Cursor):
+    limit: int = Field(PAGE_SIZE, ge=1, le=COMPARED_RUNS)
+    metric: MetricName = "latency"
+    all_versions: bool = False
+
+
+def case_history(session: Session, run_id: int, asked: HistoryQuery) -> CaseHistory:
+    named = run_result(get_run(session, run_id))
+    query = select(RunRow).where(RunRow.state.in_(("done", "failed")))
+    if asked.all_versions:
+        # A gate measures its baseline again, which would look like a return to the old version.
+        query = query.where(RunRow.lineage == named.lineage, (RunRow.role != "baseline") | (RunRow.id == run_id))
+    else:
+        query = query.where(RunRow.case == named.case)
+    if asked.before:
+        query = query.where(RunRow.id < asked.before)
+    rows = session.scalars(query.order_by(RunRow.id.desc()).limit(asked.limit + 1)).all()
+    page = [run_result(row) for row in reversed(rows[: asked.limit])]
+    # Harnesses time different things.
+    runs = [run for run in page if run.backend.harness == named.backend.harness]
+    require_metric(asked.metric, {name for run in (named, *runs) for name in run.numbers.metrics})
+    steps = steps_in(runs, asked.metric)
+    return CaseHistory(
+        case=str(named.case),
+        metric=asked.metric,
+        runs=[Run.of(run) for run in runs],
+        change_points=list(change_points_among(steps)),
+        steps_from_zero=[step for step in steps if step.before == 0],
+        file_changes=list(file_changes_in(runs)),
+        next=page[0].id if rows[asked.limit :] else None,
+    )

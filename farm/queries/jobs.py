@@ -1,0 +1,88 @@
+"""Jobs as the API gives them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from farm.common.words import OPEN_STATES, GateOutcome
+from farm.jobs.stored import JobSettings, without_secrets
+from farm.queries.gating import own_outcome
+from farm.results.documents import Job, JobHeading, JobList, Progress, Run
+from farm.results.run import RunResult
+from farm.store.job_list import find_jobs, repeats_done_and_wanted
+from farm.store.jobs import get_job, settings_of
+from farm.store.runs import run_result
+from farm.store.tables import BatchRow, JobRow, RunRow
+from farm.store.waiting import why_it_waits
+
+MAX_WAITING_SHOWN = 20
+
+
+def job_document(session: Session, job_id: int, gate: GateOutcome | None = None) -> Job:
+    """`gate` is the outcome of the job's own gate, if the caller has just worked it out."""
+    # The job is read first: if it has ended, so has every run that is read after it.
+    job = get_job(session, job_id)
+    rows = session.scalars(select(RunRow).filter_by(job_id=job_id).order_by(RunRow.id)).all()
+    document = describe_job(job, job.token.name if job.token else None, rows, list(_reasons_for_waiting(session, job)))
+    document.gate = gate or document.gate
+    _settle_gate(session, document)
+    return document
+
+
+def describe_job(job: JobRow, submitter: str | None, rows: Sequence[RunRow], waiting: list[str]) -> Job:
+    runs, settings = [run_result(row) for row in rows], settings_of(job)
+    to_do = sum(
+        max(row.repeats_wanted, row.repeats_done) if row.state in OPEN_STATES else row.repeats_done for row in rows
+    )
+    return Job(
+        **{name: getattr(job, name) for name in JobHeading.model_fields if name != "submitter"},
+        submitter=submitter,
+        runs=[Run.of(run) for run in runs],
+        progress=Progress(repeats_done=sum(row.repeats_done for row in rows), repeats_total=to_do),
+        waiting=waiting,
+        notes=job.notes,
+        ran_nowhere=ran_nowhere(settings, runs),
+        settings=without_secrets(job.spec, settings.secrets),
+    )
+
+
+def list_jobs(
+    session: Session, limit: int, before: int | None = None, state: str | None = None, search: str | None = None
+) -> JobList:
+    rows = find_jobs(session, limit + 1, before, state, search)
+    jobs = [JobHeading.model_validate(dict(row)) for row in rows[:limit]]
+    for job in jobs:
+        _settle_gate(session, job)
+    return JobList(jobs=jobs, next=jobs[-1].id if rows[limit:] else None)
+
+
+def queue_entry(session: Session, heading: JobHeading) -> Job:
+    """An open job with its progress and the first reason why it waits, but not its runs."""
+    job = get_job(session, heading.id or 0)
+    done, total = repeats_done_and_wanted(session, job.id)
+    waiting = itertools.islice(_reasons_for_waiting(session, job), 1)
+    return Job(**dict(heading), progress=Progress(repeats_done=done, repeats_total=total), waiting=list(waiting))
+
+
+def ran_nowhere(settings: JobSettings, runs: Sequence[RunResult]) -> list[str]:
+    ran = [run for run in runs if run.state != "skipped" and run.role == "asked"]
+    models, backends = {run.model.name for run in ran}, {run.backend.name for run in ran}
+    if settings.verify and all(run.model.name != settings.verify.against for run in runs):
+        # It is in the job only as the reference.
+        models.add(settings.verify.against)
+    missing = [f"model {name}" for name in settings.models if name not in models]
+    return missing + [f"backend {name}" for name in settings.backends if name not in backends]
+
+
+def _settle_gate(session: Session, job: JobHeading) -> None:
+    """A worker notes the outcome a moment after the job ends. Whoever comes sooner works it out."""
+    if job.gate == "pending" and job.state not in OPEN_STATES:
+        job.gate = own_outcome(session, get_job(session, job.id or 0))
+
+
+def _reasons_for_waiting(session: Session, job: JobRow) -> Iterator[str]:
+    query = select(BatchRow).where(BatchRow.job_id == job.id, BatchRow.state.in_(("queued", "blocked")))
+    for batch in session.scalars(query.limit(MAX_WAITING_SHOWN)).all() if job.state in OPEN_STATES else ():
+        yield why_it_waits(session, batch)

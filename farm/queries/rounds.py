@@ -1,0 +1,73 @@
+"""Gives runs what a comparison needs beyond their stored figures: their rounds, their past and their outputs."""
+
+import functools
+from collections.abc import Collection, Iterator, Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from farm.analysis.change import Past
+from farm.analysis.outputs import Outputs, load_outputs
+from farm.common.words import OPEN_STATES
+from farm.results.changes import PastFigure
+from farm.results.metrics import METRICS, TimedRepeat, definition_of, round_values
+from farm.results.reading import Reading
+from farm.results.run import RunResult
+from farm.results.summary import summarise
+from farm.store.past import past_figures
+from farm.store.records import records_of
+from farm.store.repeats import timed_readings
+from farm.store.runs import run_result
+from farm.store.tables import RepeatRow, RunRow
+
+
+def runs_of_job(session: Session, job_id: int) -> list[RunResult]:
+    return [run_result(row) for row in session.scalars(select(RunRow).filter_by(job_id=job_id).order_by(RunRow.id))]
+
+
+def with_rounds(session: Session, runs: Sequence[RunResult], metrics: Collection[str]) -> list[RunResult]:
+    """A run that has not ended gets the figures of its repeats so far."""
+    measured = {run.id or 0: run for run in runs if run.numbers.repeats}
+    filled = {}
+    for run_id, repeats in _timed_repeats(session, measured, metrics):
+        run = measured[run_id]
+        numbers = summarise(repeats) if run.state in OPEN_STATES else run.numbers
+        own = {name: numbers.metrics[name] for name in metrics if name in numbers.metrics}
+        rounds = {name: round_values(definition_of(name, m.unit, m.better), repeats) for name, m in own.items()}
+        filled[run.id] = run.model_copy(update={"numbers": numbers, "rounds": rounds})
+    return [filled.get(run.id, run) for run in runs]
+
+
+def _timed_repeats(
+    session: Session, runs: dict[int, RunResult], metrics: Collection[str]
+) -> Iterator[tuple[int, list[TimedRepeat]]]:
+    needs_sensors = any(METRICS[name].from_sensors for name in metrics if name in METRICS)
+    for run_id, readings in timed_readings(session, list(runs)):
+        batch_size = runs[run_id].backend.batch_size or 1
+        if needs_sensors:
+            parts = [(record.part_of(run_id), record) for record in records_of(session, run_id)]
+            timed = [(part.reading, record) for part, record in parts if part.purpose == "timing"]
+            good = [(reading, record) for reading, record in timed if not reading.error]
+            yield run_id, [TimedRepeat(reading, record.conditions({}), batch_size) for reading, record in good]
+        else:
+            yield run_id, [TimedRepeat(reading, batch_size=batch_size) for reading in readings]
+
+
+def past_of(session: Session, runs: Collection[RunResult], same_board: bool = True) -> Past:
+    """It makes one query for each metric that it is asked for."""
+    ids = {run.id or 0 for run in runs}
+
+    @functools.cache
+    def figures(metric: str) -> dict[int, list[PastFigure]]:
+        return past_figures(session, ids, metric, same_board)
+
+    return lambda run, metric: figures(metric).get(run.id or 0, ())
+
+
+def outputs_of(session: Session, run: RunResult) -> Outputs | None:
+    query = select(RepeatRow.reading, RepeatRow.outputs).filter_by(run_id=run.id, purpose="outputs")
+    found = session.execute(query).first()
+    if not (found and found.outputs):
+        return None
+    reading = Reading.model_validate(found.reading)
+    return None if reading.error else load_outputs(found.outputs, reading.output_names)

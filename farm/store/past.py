@@ -1,0 +1,47 @@
+"""The figures of a case's earlier runs in the same place, for comparisons across batches."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import JSON, Select, Text, cast, func, select, true
+from sqlalchemy.orm import Session, aliased
+
+from farm.results.changes import PastFigure
+from farm.store.tables import BoardRow, RunRow
+
+RUNS_POOLED = 20
+
+
+def past_figures(
+    session: Session, run_ids: Collection[int], metric: str, same_board: bool = True
+) -> dict[int, list[PastFigure]]:
+    """For each run, newest first: it and those before it, of its case and its BSP's fingerprint.
+
+    They are on its board, or else on any of its type. Later runs are left out, so that an answer never changes.
+    """
+    own, earlier = aliased(RunRow), aliased(RunRow)
+    latest = select(earlier.id).where(earlier.case == own.case, earlier.bsp_id == own.bsp_id, earlier.id <= own.id)
+    if same_board:
+        latest = latest.where(earlier.board_id == own.board_id)
+    else:
+        own_type = select(BoardRow.type).where(BoardRow.id == own.board_id).correlate(own).scalar_subquery()
+        alike = aliased(BoardRow)
+        latest = latest.where(earlier.board_id.in_(select(alike.id).where(alike.type == own_type)))
+    latest = latest.where(earlier.state == "done").correlate(own).order_by(earlier.id.desc()).limit(RUNS_POOLED)
+    query: Select[*tuple[Any, ...]] = select(own.id)
+    if session.get_bind().dialect.name == "sqlite":
+        found: Any = RunRow.__table__
+        query, numbers = query.join(found, found.c.id.in_(latest)), found.c.numbers
+    else:
+        found = latest.add_columns(earlier.batch_id, earlier.job_id, earlier.verdict, earlier.numbers).lateral()
+        # PostgreSQL stores JSON that holds an escaped NUL, but refuses to look into it.
+        numbers = cast(func.replace(cast(found.c.numbers, Text), r"\u0000", r"\ufffd"), JSON)
+        query = query.join(found, true())
+    columns = (found.c.id, found.c.batch_id, found.c.job_id, found.c.verdict, numbers["metrics", metric])
+    query = query.add_columns(*columns).where(own.id.in_(run_ids)).order_by(found.c.id.desc())
+    figures = defaultdict(list)
+    for own_id, run_id, batch_id, job_id, verdict, stored in session.connection().execute(query):
+        if stored:
+            figures[own_id].append(PastFigure(run_id, job_id, batch_id, verdict, stored["value"], stored["unit"]))
+    return figures
