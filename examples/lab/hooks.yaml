@@ -18,6 +18,7 @@ boards:
   sk-tda4vm:
     power_cycle: curl --fail --silent --show-error --max-time 10 --netrc --anyauth "http://switch-3.lab/relay/0?turn=off&timer=5"
     boot_timeout: 2m
+    console: /dev/ttyUSB2
 
 webhooks:
   chat:

@@ -72,6 +72,7 @@ def _records(detail: RunDetail, bsp: dict[str, str]) -> dict[str, str]:
             "stdout": repeat.stdout,
             "stderr": repeat.stderr,
             "kernel": "\n".join(repeat.conditions.kernel_messages),
+            "console": "\n".join(repeat.conditions.console or []),
         }
         texts |= {f"logs/{repeat.purpose}-{repeat.number}.{kind}": text for kind, text in logs.items() if text}
     return texts

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from farm.boards.series import (
     ALL_CPU_SECONDS,
+    CONSOLE,
+    CONSOLE_PROBLEM,
     KERNEL_LOG,
     OWN_CPU_SECONDS,
     UPTIME,
@@ -39,6 +41,9 @@ class Conditions(BaseModel):
     other_cpu_seconds: float | None = None
     interrupts: dict[Unit, int] = {}
     kernel_messages: list[str] = []
+    # None: nothing listened to the board's serial console.
+    console: list[str] | None = None
+    console_problem: str | None = None
 
     @property
     def samples_during(self) -> list[Sample]:
@@ -50,6 +55,9 @@ def conditions_of(series: Mapping[str, Series], witnesses: Mapping[Unit, str]) -
     conditions = _of_sensors(series)
     conditions.seconds = seconds_of(series)
     conditions.kernel_messages = [str(line) for line in series.get(KERNEL_LOG, Series()).values]
+    if CONSOLE in series:
+        conditions.console = [str(line) for line in series[CONSOLE].values]
+    conditions.console_problem = next(map(str, series.get(CONSOLE_PROBLEM, Series()).values), None)
     own, everyones = (series.get(name, Series()).growth for name in (OWN_CPU_SECONDS, ALL_CPU_SECONDS))
     if own is not None:
         conditions.own_cpu_seconds = round(own, 3)

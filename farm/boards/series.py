@@ -25,6 +25,9 @@ OWN_CPU_SECONDS = "cpu seconds of the launch"
 KERNEL_LOG = "kernel log"
 # Followed by the row of /proc/interrupts without its counts.
 INTERRUPTS = "interrupts "
+# The worker adds these: the lines of the board's serial console, and why it could not be read.
+CONSOLE = "console"
+CONSOLE_PROBLEM = "console problem"
 
 
 class Series(BaseModel):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 
-from farm.boards.series import KERNEL_LOG
+from farm.boards.series import CONSOLE, CONSOLE_PROBLEM, KERNEL_LOG
 from farm.common.words import Json
 
 # The others compute tensors, which are left out.
@@ -72,6 +72,8 @@ def _launches(run: Json) -> list[Json]:
 
 
 def _series(series: Json) -> Json:
+    # A console echoes what people type at it, and its problems name its address.
+    series = {name: points for name, points in series.items() if name not in (CONSOLE, CONSOLE_PROBLEM)}
     if KERNEL_LOG not in series:
         return series
     log = _with_each_text(

@@ -21,6 +21,8 @@ class Evidence:
     readings: list[Reading] = field(default_factory=list)
     conditions: list[Conditions] = field(default_factory=list)
     log: Log = field(default_factory=lambda: Log([]))
+    # What the board's serial console printed during any of the run's launches.
+    console: Log = field(default_factory=lambda: Log([]))
     error: RunError | None = None
     profile: Reading | None = None
     idle: Conditions | None = None

@@ -1,6 +1,7 @@
-"""Findings from known lines in a run's logs."""
+"""Findings from known lines in a run's logs, and on its board's console."""
 
 import functools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,10 +33,16 @@ def _known() -> list[Signature]:
     return [signature for file in files for signature in file.signatures]
 
 
+def is_known(line: str) -> bool:
+    return any(re.search(signature.pattern, line) for signature in _known())
+
+
 def known_signatures(evidence: Evidence) -> Iterator[Finding]:
     kernel = [line for conditions in evidence.conditions for line in conditions.kernel_messages]
-    log = Log(list(dict.fromkeys([*evidence.log.lines, *kernel])))
+    logs = {"log": Log(list(dict.fromkeys([*evidence.log.lines, *kernel]))), "console": evidence.console}
     for signature in _known():
-        if line := log.first(signature.pattern):
-            message = f'{signature.message} The log says: "{line.string.strip()[:300]}"'
-            yield Finding(code=signature.code, message=message, remedy=signature.remedy)
+        for source, log in logs.items():
+            if line := log.first(signature.pattern):
+                message = f'{signature.message} The {source} says: "{line.string.strip()[:300]}"'
+                yield Finding(code=signature.code, message=message, remedy=signature.remedy)
+                break

@@ -1,4 +1,4 @@
-# Lines in a run's output or in the kernel's log that mean something. A finding quotes the line.
+# Lines in a run's output, in the kernel's log or on the console that mean something. A finding quotes the line.
 # Each runtime's folder has those that only it prints.
 signatures:
   - pattern: 'Cannot load the delegate |libtidl_\w+\.so: cannot open|Failed to apply \w+ delegate'
@@ -25,3 +25,19 @@ signatures:
     code: out-of-memory
     message: The kernel ran out of memory and killed a process.
     remedy: Use a smaller batch or fewer instances.
+  - pattern: 'Kernel panic - not syncing'
+    code: kernel-panic
+    message: The board's kernel panicked.
+    remedy: Send the vendor the output of `farm bundle`, which holds the console's lines.
+  - pattern: 'Unable to handle kernel |Internal error: .{1,60} \[#\d+\]|SError Interrupt on CPU|kernel BUG at |BUG: (kernel NULL pointer|unable to handle)'
+    code: kernel-fault
+    message: The kernel or one of its drivers made a fault.
+    remedy: Reboot the board. The call trace after that line names the driver; send its vendor the output of `farm bundle`.
+  - pattern: 'BUG: soft lockup - CPU|Watchdog detected hard LOCKUP|INFO: rcu_\w+ (self-)?detected stall|INFO: task .{1,40} blocked for more than \d+ seconds'
+    code: kernel-stall
+    message: A core or a process was stuck inside the kernel.
+    remedy: Reboot the board. The call trace after that line names the driver; send its vendor the output of `farm bundle`.
+  - pattern: 'remoteproc\d+: crash detected in '
+    code: coprocessor-crash
+    message: The firmware of a coprocessor, such as a DSP, crashed.
+    remedy: Reboot the board, and check that the firmware and the compiled artifacts are of the same SDK.

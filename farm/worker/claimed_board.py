@@ -12,7 +12,7 @@ from farm.boards.series import SERIES_FILES, Series, read_series
 from farm.common.digests import value_digest
 from farm.common.formatting import size
 from farm.common.words import Purpose
-from farm.errors import LabError
+from farm.errors import BoardLost, LabError
 from farm.jobs.run_spec import INPUTS_FILE, RunSpec
 from farm.models.bundle import Bundle
 from farm.planning.raw_samples import make_raw_samples, sample_request
@@ -22,7 +22,9 @@ from farm.store.boards import board_of, record_probe
 from farm.store.queue import Held, Lease
 from farm.store.tables import BoardRow
 from farm.worker.board_control import BoardControl
+from farm.worker.console import Console
 from farm.worker.context import WorkerContext
+from farm.worker.instruments import Instrument
 from farm.worker.remote_agent import BoardTaken, Interrupted
 from farm.worker.sections import as_text
 from farm.worker.sources import agent_bundle
@@ -34,6 +36,14 @@ TAKEN_POLL_SECONDS = 0.5
 class Executed:
     output: RepeatOutput
     series: dict[str, Series]
+
+
+class LaunchLost(BoardLost):
+    """The board went away during a launch. All that is known of it is what the instruments saw."""
+
+    def __init__(self, cause: BoardLost, series: dict[str, Series]) -> None:
+        super().__init__(str(cause))
+        self.series = series
 
 
 class ClaimedBoard:
@@ -49,6 +59,9 @@ class ClaimedBoard:
         self.cache, self.agent = control.cache(probe), control.agent(probe)
         self.phase = "stage"
         self._samples: dict[str, RawSamples] = {}
+        self._hooks = context.hooks.of(self.board.name)
+        self._instruments: list[Instrument] = []
+        self._told_of_instruments: set[str] = set()
 
     def _arrive(self, probe: Probe) -> str | None:
         """Returns the label of a BSP that the job wants instead, if there is a hook to flash it."""
@@ -94,18 +107,38 @@ class ClaimedBoard:
 
     @contextlib.contextmanager
     def working(self, launches: Mapping[str, Launch]) -> Iterator[None]:
-        self.agent.begin(launches)
-        self.phase = "repeat"
+        clock = self.agent.begin(launches)
+        self.phase, self._instruments = "repeat", self._new_instruments()
         try:
+            for instrument in self._instruments:
+                instrument.open(clock)
             yield
         finally:
+            for instrument in self._instruments:
+                instrument.close()
             with contextlib.suppress(LabError):
                 self.agent.end()
 
+    def _new_instruments(self) -> list[Instrument]:
+        console = self._hooks.console_of(self.board.name)
+        return [Console(console, self._hooks.console_baud)] if console else []
+
     def execute(self, name: str, launch: Launch, timeout: float, cooling: float = 0) -> Executed:
-        output = self._when_the_board_is_free(name, launch, timeout, cooling)
+        try:
+            output = self._when_the_board_is_free(name, launch, timeout, cooling)
+        except BoardLost as error:
+            raise LaunchLost(error, self._read_instruments(went_wrong=True)) from None
         files = as_text({file: output.files.pop(file, b"") for file in SERIES_FILES})
-        return Executed(output, read_series(files))
+        return Executed(output, read_series(files) | self._read_instruments(went_wrong=output.status != 0))
+
+    def _read_instruments(self, went_wrong: bool) -> dict[str, Series]:
+        series: dict[str, Series] = {}
+        for instrument in self._instruments:
+            series |= instrument.take(went_wrong)
+            if (problem := instrument.problem) and problem not in self._told_of_instruments:
+                self._told_of_instruments.add(problem)
+                self.log(f"{problem} Runs go on without it.")
+        return series
 
     def _when_the_board_is_free(self, name: str, launch: Launch, timeout: float, cooling: float) -> RepeatOutput:
         told = False
@@ -118,6 +151,8 @@ class ClaimedBoard:
                     self.log("Waiting: another enrolment of this machine is running a benchmark on it.")
                 told = True
                 self._stop.wait(TAKEN_POLL_SECONDS)
+                # What they saw meanwhile belongs to that benchmark.
+                self._read_instruments(went_wrong=False)
 
     def _check_stop(self) -> None:
         if self._stop.is_set():

@@ -1,4 +1,4 @@
-"""The worker's hooks file: commands that act on boards, and webhooks. docs/lab.md describes it."""
+"""The worker's hooks file: commands that act on boards, their consoles, and webhooks. docs/lab.md describes it."""
 
 import contextlib
 import logging
@@ -8,7 +8,9 @@ import subprocess
 import tempfile
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from string import Template
 from typing import Annotated, Self, get_args
+from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -32,6 +34,22 @@ class BoardHooks(Section):
     bsps: OneOrMore[Name] | None = None
     boot_timeout: Duration = 300
     hook_timeout: Duration = 3600
+    console: Command | None = None
+    console_baud: Annotated[int, Field(ge=300, le=12_000_000)] = 115200
+
+    @field_validator("console")
+    @classmethod
+    def _is_a_device_or_a_server(cls, console: str | None) -> str | None:
+        if console is None or console.startswith("/"):
+            return console
+        with contextlib.suppress(ValueError):
+            parts = urlsplit(console)
+            if parts.scheme in ("socket", "rfc2217") and parts.hostname and parts.port and not parts.username:
+                return console
+        raise ValueError("must be a device such as /dev/ttyUSB0, socket://HOST:PORT or rfc2217://HOST:PORT")
+
+    def console_of(self, board: str) -> str | None:
+        return self.console and Template(self.console).safe_substitute(FARM_BOARD=board)
 
     @model_validator(mode="after")
     def _flash_names_its_bsps(self) -> Self:

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+from farm.boards.series import CONSOLE, Series
 from farm.common.limits import KEPT_LOG_BYTES
 from farm.common.redaction import secrets_in, without
-from farm.errors import BoardLost
 from farm.results.reading import Reading, RunError
 from farm.results.record import BoardState, Participant, Record
 from farm.runtimes.harness import RepeatOutput
 from farm.runtimes.routing import harness_for, read_output
 from farm.store.records import add_record
 from farm.store.tables import RunRow
-from farm.worker.claimed_board import ClaimedBoard, Executed
+from farm.worker.claimed_board import ClaimedBoard, Executed, LaunchLost
 from farm.worker.remote_agent import SettingRefused
 from farm.worker.results import conclude_failure
 from farm.worker.sections import as_text
@@ -19,7 +19,6 @@ from farm.worker.steps import ActiveRun, Step
 
 LOSSES_TO_BLAME_THE_RUN = 2
 NOTHING = Executed(RepeatOutput(1, "", ""), {})
-LOST = Executed(RepeatOutput(None, "", ""), {})
 
 
 def execute_step(claimed: ClaimedBoard, run: ActiveRun, step: Step) -> tuple[Executed, Reading]:
@@ -32,7 +31,7 @@ def execute_step(claimed: ClaimedBoard, run: ActiveRun, step: Step) -> tuple[Exe
     except SettingRefused as refusal:
         message = f"The board could not be set up as the job asks. {refusal}"
         return NOTHING, Reading(error=RunError(fault="lab", phase="settings", message=message))
-    except BoardLost as error:
+    except LaunchLost as error:
         _count_loss(claimed, run, step, error)
         raise
     reading, output = read_output(step.setup, executed.output), executed.output
@@ -58,7 +57,15 @@ def record_of(run: ActiveRun, step: Step, executed: Executed, reading: Reading) 
         outputs=None if reading.error else harness_for(step.setup.spec.backend).outputs_file(step.setup, output),
         files=_files_to_replay(step, output),
     )
-    return Record([participant], executed.series, BoardState.of(step.setup.board))
+    return Record([participant], _without_secrets(step, executed.series), BoardState.of(step.setup.board))
+
+
+def _without_secrets(step: Step, series: dict[str, Series]) -> dict[str, Series]:
+    if CONSOLE not in series:
+        return series
+    secrets, console = secrets_in(step.setup.route.env, step.setup.route.options), series[CONSOLE]
+    lines = [without(secrets, str(line)) for line in console.values]
+    return series | {CONSOLE: console.model_copy(update={"values": lines})}
 
 
 def _files_to_replay(step: Step, output: RepeatOutput) -> dict[str, str] | None:
@@ -79,13 +86,14 @@ def shown_command(step: Step) -> tuple[str, dict[str, str]]:
     return without(secrets, step.launch.script), files
 
 
-def _count_loss(claimed: ClaimedBoard, run: ActiveRun, step: Step, error: BoardLost) -> None:
+def _count_loss(claimed: ClaimedBoard, run: ActiveRun, step: Step, error: LaunchLost) -> None:
+    lost = Executed(RepeatOutput(None, "", ""), error.series)
     with claimed.holding() as held:
         row = held.session.get_one(RunRow, run.id)
         row.board_losses += 1
         if row.board_losses >= LOSSES_TO_BLAME_THE_RUN:
             message = f"The board went down twice during this run, which may be what takes it down. {error}"
             failure = RunError(fault="job", phase="board", message=message)
-            add_record(held.session, record_of(run, step, LOST, Reading(error=failure)))
+            add_record(held.session, record_of(run, step, lost, Reading(error=failure)))
             conclude_failure(held, row, failure, claimed.controller.catalogue)
             held.batch.failed_attempts = 0

@@ -10,12 +10,14 @@ from collections.abc import Mapping
 from farm.errors import BoardLost, HostKeyChanged, LabError
 from farm.runtimes.harness import Launch, RepeatOutput
 from farm.transports.transport import USUAL_TIMEOUT, Transport
+from farm.worker.instruments import BoardClock
 from farm.worker.sections import new_boundary, split_sections
 
 RECONNECT_DELAYS = (0, 1, 3)
 STOP_TIMEOUT = 15
 # Files this small travel inside one script, which saves a command each.
 INLINE_BYTES = 32_000
+PRINT_UPTIME = '{ read -r uptime _ </proc/uptime && echo "uptime $uptime"; } 2>/dev/null || true'
 
 
 class Interrupted(Exception):
@@ -42,7 +44,7 @@ class RemoteAgent:
     def run_folder(self, name: str) -> str:
         return f"{self._runs}/{name}"
 
-    def begin(self, launches: Mapping[str, Launch]) -> None:
+    def begin(self, launches: Mapping[str, Launch]) -> BoardClock:
         """Ends whatever an earlier lease left running, and writes each run's files."""
         lines, large = ["set -e; umask 077", shlex.join([*self._command, "begin"])], {}
         for name, launch in launches.items():
@@ -53,11 +55,15 @@ class RemoteAgent:
                     lines.append(f"printf %s {shlex.quote(content.decode())} >{shlex.quote(target)}")
                 else:
                     large[target] = content
-        output = self._transport.run("\n".join(lines))
+        output = self._transport.run("\n".join([*lines, PRINT_UPTIME]))
         if output.status:
             raise LabError(f"Cannot write the agent's files: {output.complaint}. Is the disk full or read-only?")
+        uptime = re.search(rb"^uptime ([0-9]{1,12}\.[0-9]{1,6})$", output.stdout, re.MULTILINE)
+        # As for the sensors, time counts from 0 on a board that hides its uptime.
+        clock = BoardClock(float(uptime[1]) if uptime else 0)
         for target, content in large.items():
             self._transport.push(content, target)
+        return clock
 
     def repeat(self, name: str, launch: Launch, timeout: float, cooling: float = 0) -> RepeatOutput:
         boundary = new_boundary()
