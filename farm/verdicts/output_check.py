@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from farm.analysis.outputs import OutputComparison, Outputs, compare_outputs, varying_outputs
+from farm.analysis.outputs import OutputComparison, Outputs, compare_outputs, empty_outputs, varying_outputs
 from farm.common.formatting import plural
 from farm.common.words import Check
 from farm.jobs.spec import Verify
 from farm.results.judgement import Agreement, Finding, OutputReport
 from farm.verdicts.evidence import Evidence
+from farm.verdicts.subject import Subject
 
 # Without a check of the job's, a run this unlike its control is pointed out, but not condemned:
 # on made-up inputs, a sound accelerator can stray far too.
@@ -56,7 +57,7 @@ def _checked(evidence: Evidence, own: Outputs, on_cpu: Outputs | None, report: O
     loss = to_reference if evidence.subject.unit == "cpu" else compare_outputs(on_cpu, reference, verify)
     report.quantisation_loss = loss.agreement
     if to_reference.outcome == "changed":
-        return _wrong(report, to_reference, loss, verify)
+        return _wrong(report, to_reference, loss, verify, evidence.subject)
     if to_reference.shares_nan:
         remedy = "Give the model realistic `inputs`. If the NaN is padding, leave it out with `verify.mask`."
         return _failed(report, "The outputs hold NaN, and so do the reference's.", remedy)
@@ -75,17 +76,22 @@ def _defect(own: Outputs, expected: Outputs | None, compared: OutputComparison) 
     return None
 
 
-def _wrong(report: OutputReport, total: OutputComparison, loss: OutputComparison, verify: Verify) -> Checked:
+def _wrong(
+    report: OutputReport, total: OutputComparison, loss: OutputComparison, verify: Verify, subject: Subject
+) -> Checked:
     message = f"The check against {verify.against!r} failed. {total.reason}"
-    figure = f"{getattr(loss.agreement, verify.metric):.4g}" if loss.agreement else None
+    value = getattr(loss.agreement, verify.metric) if loss.agreement else None
+    figure = "" if value is None else f", at {value:.4g}"
     if loss.outcome == "same":
-        message += f" The same model on the CPU reaches {figure}, so the error is the accelerator's."
+        message += f" The same model passes on the CPU{figure}, so the error is the accelerator's."
         return _failed(report, message, "Keep the operators at fault on the CPU, or send the vendor `farm bundle`.")
-    if total.agreement is None:
-        return _failed(report, message, "Check that both are the same network.")
-    if loss.outcome == "changed" and figure:
-        message += f" On the CPU it is {figure}, so the loss is in the model itself."
-    return _failed(report, message, "Quantise with more representative samples, and verify on real `inputs`.")
+    if loss.outcome == "unknown":
+        return _failed(report, message, "Verify the model on the CPU too, to see whether it or the unit is at fault.")
+    if subject.unit != "cpu":
+        message += f" It fails on the CPU too{figure}, so the loss is in the model itself."
+    if total.agreement and subject.model and subject.model.quantisation:
+        return _failed(report, message, "Quantise with more representative samples, and verify on real `inputs`.")
+    return _failed(report, message, "Check that both are the same network, and that they take the same `inputs`.")
 
 
 def _unlike_its_control(compared: OutputComparison) -> list[Finding]:
@@ -123,10 +129,10 @@ def _oddities(own: Outputs, varying: list[str], checked: Checked) -> Iterator[Fi
             message=f"The outputs hold NaN or infinity, in {_listed(own.holding_nan)}.",
             remedy="Unless the model is meant to, give it realistic `inputs`.",
         )
-    if own.always_empty:
+    if empty := empty_outputs(own):
         yield Finding(
             code="empty-output",
-            message=f"Nothing came out of {_listed(own.always_empty)} in {plural(len(own.samples), 'sample')}, "
+            message=f"Nothing came out of {_listed(empty)} in {plural(len(own.samples), 'sample')}, "
             "so the work that depends on it was probably not timed.",
             remedy="Give the model `inputs` in which it finds something.",
         )

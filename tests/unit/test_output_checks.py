@@ -13,6 +13,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from agent.outputs import OutputFile, spread
 from farm.analysis.outputs import compare_outputs, load_outputs
 from farm.jobs.spec import Verify
+from farm.models.info import ModelInfo
 from farm.verdicts.evidence import Evidence
 from farm.verdicts.output_check import check_outputs
 from farm.verdicts.subject import Subject
@@ -271,6 +272,43 @@ def test_a_detector_that_loses_many_boxes_or_moves_them_is_wrong(own):
     assert checked(stored(own), stored(detections(12))).check == "failed"
 
 
+def padded(found, filler):
+    def filled(rows):
+        return np.concatenate([rows, np.full((20 - len(rows), *rows.shape[1:]), filler, rows.dtype)])[None]
+
+    return found | {"boxes": filled(found["boxes"]), "scores": filled(found["scores"])}
+
+
+@pytest.mark.parametrize("filler", [0, -1])
+@pytest.mark.parametrize(
+    ("own", "check"),
+    [
+        (detections(12), "passed"),
+        (detections(11), "passed"),
+        (detections(6), "failed"),
+        (detections(11) | {"scores": CONFIDENCES[:11] / 2}, "failed"),
+        (detections(12) | {"count": np.array([11])}, "failed"),
+    ],
+)
+def test_a_detector_that_pads_its_outputs_is_compared_by_the_boxes_that_count(own, check, filler):
+    assert checked(stored(padded(own, filler)), stored(padded(detections(12), filler)), ERROR).check == check
+
+
+def test_the_indexes_of_boxes_are_rows_too():
+    indexes = np.array([[0, n % 3, 5 * n] for n in range(12)])
+    assert checked(only(indexes[1:]), only(indexes), ERROR).check == "passed"
+
+
+def test_only_a_quantised_model_is_told_to_quantise_better():
+    def remedy(**precision):
+        subject = Subject(board_type=GENERIC, unit="cpu", model=ModelInfo(format="onnx", inputs=[], **precision))
+        run = Evidence(subject, outputs=only(-SCORES), reference=only(SCORES), verify=COSINE)
+        return check_outputs(run, None).findings[0].remedy
+
+    assert remedy(precision="int8", quantisation="qdq").startswith("Quantise")
+    assert "same network" in remedy(precision="fp32")
+
+
 def test_without_a_limit_a_lost_box_is_a_change():
     assert compare_outputs(stored(detections(11)), stored(detections(12))).outcome == "changed"
 
@@ -280,8 +318,9 @@ def test_a_classifier_with_a_class_more_has_another_shape():
 
 
 @pytest.mark.parametrize("verify", [COSINE, None])
-def test_an_output_that_is_always_empty_gets_a_finding_and_no_pass(verify):
-    empty = stored(detections(0), detections(0))
+@pytest.mark.parametrize("nothing", [detections(0), padded(detections(0), 0)], ids=["empty", "padded"])
+def test_an_output_that_is_always_empty_gets_a_finding_and_no_pass(nothing, verify):
+    empty = stored(nothing, nothing)
     result = checked(empty, verify and empty, verify)
     assert result.check == "not-run"
     assert "'boxes', 'scores' in 2 samples" in said(result)["empty-output"]

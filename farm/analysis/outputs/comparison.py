@@ -5,7 +5,7 @@ from typing import Literal
 
 from farm.analysis.outputs.figures import Figures, measure_output
 from farm.analysis.outputs.pairing import Incomparable, SamplePair, pair_outputs, pair_reruns, pair_samples
-from farm.analysis.outputs.rows import line_up
+from farm.analysis.outputs.rows import line_up, without_padding
 from farm.analysis.outputs.saved import Outputs
 from farm.common.formatting import plural
 from farm.common.words import AgreementMeasure
@@ -104,9 +104,20 @@ def varying_outputs(outputs: Outputs) -> list[str] | None:
     return [outputs.names[i] for i, found in _against_itself(outputs).items() if _differs(found, None)]
 
 
+def empty_outputs(outputs: Outputs) -> list[str]:
+    """Those that hold nothing, or nothing but padding, in every sample."""
+    readable = [i for i in range(len(outputs.names)) if not outputs.why_unread(i)]
+    columns = without_padding({i: [(sample[i], sample[i]) for sample in outputs.samples] for i in readable})
+    return [outputs.names[i] for i, column in columns.items() if not any(array.size for array, _ in column)]
+
+
 def _measure(own: Outputs, other: Outputs, pairs: dict[int, int], samples: list[SamplePair]) -> _Measured:
     columns = {i: [(sample.own[i], sample.other[j]) for sample in samples] for i, j in pairs.items()}
-    masks, figures, lists = [sample.mask for sample in samples], {}, line_up(columns)
+    masks = [sample.mask for sample in samples]
+    # A mask goes by the outputs' own shapes.
+    if all(mask is None for mask in masks):
+        columns = without_padding(columns)
+    figures, lists = {}, line_up(columns)
     for rows in lists:
         for i, column in rows.columns.items():
             figures[i] = measure_output(own.names[i], own.kind(i), column, [None] * len(samples))
@@ -193,12 +204,12 @@ def _agreement(
 def _unchecked(
     own: Outputs, figures: dict[int, Figures], doubts: dict[int, str], verify: Verify | None
 ) -> list[Unchecked]:
-    unchecked, empty = [], own.always_empty
+    unchecked, empty = [], empty_outputs(own)
     for i, name in enumerate(own.names):
         if i in doubts:
             reason = doubts[i]
         elif i not in figures:
-            reason = "`verify.output` names another"
+            reason = "the job asks for another output"
         elif figures[i].mismatch or figures[i].value(_measure_of(verify)) is not None:
             continue
         elif figures[i].abs_error:
@@ -220,7 +231,7 @@ def _why_unknown(
     """Of outputs in which no difference was found."""
     compared = [found for found in figures.values() if found.value(_measure_of(verify)) is not None]
     # A count of 0 beside an empty list shows no more than the list does.
-    nothing = not compared or (own.always_empty and not any(found.largest for found in compared))
+    nothing = not compared or (empty_outputs(own) and not any(found.largest for found in compared))
     if doubts or nothing:
         unchecked = _unchecked(own, figures, doubts, verify)
         named = [each for each in unchecked if not doubts or each.output in {own.names[i] for i in doubts}]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ Indexes = np.ndarray[Any, np.dtype[np.intp]]
 Column = list[tuple[Array, Array]]
 # Four corners, and perhaps a score, a class and the image's number.
 BOX_WIDTHS = range(4, 8)
+# ONNX's NonMaxSuppression gives each box as three indexes: the image's, the class's and its own.
+INDEXES_PER_BOX = 3
+FILLERS = (0, -1)
 # Matching one sample's rows takes their numbers' product, times their width, in steps.
 MAX_STEPS = 200_000_000
 MAX_ROWS = 3000
@@ -31,6 +35,36 @@ class LinedUp:
         """A score near the threshold gains or loses a row now and then."""
         samples = len(next(iter(self.columns.values())))
         return self.unmatched > min(max(samples, LOST_SHARE * self.rows), self.rows / 2)
+
+
+def without_padding(columns: dict[int, Column]) -> dict[int, Column]:
+    """Some detectors fill their outputs up to a fixed number of rows, and give the number that count in another."""
+    for counter in columns.values():
+        if not all(
+            array.size == 1 and array.item() >= 0 and array.item() % 1 == 0 for pair in counter for array in pair
+        ):
+            continue
+        cut = {position: rows for position, column in columns.items() if (rows := _cut_to(counter, column))}
+        if any(rows[0][0].shape[1] in BOX_WIDTHS for rows in cut.values()):
+            return columns | cut
+    return columns
+
+
+def _cut_to(counter: Column, column: Column) -> Column | None:
+    """None unless every array is a table of one shape, with only 0 or only -1 beyond the count."""
+    shape = np.squeeze(column[0][0]).shape
+    if len(shape) not in (1, 2) or 0 in shape:
+        return None
+    tables = []
+    for count, array in zip(chain(*counter), chain(*column), strict=True):
+        rows = int(count.item())
+        if np.squeeze(array).shape != shape or rows > shape[0]:
+            return None
+        table = array.reshape(shape[0], -1)
+        if not any((table[rows:] == filler).all() for filler in FILLERS):
+            return None
+        tables.append(table[:rows])
+    return list(zip(tables[::2], tables[1::2], strict=True))
 
 
 def line_up(columns: dict[int, Column]) -> list[LinedUp]:
@@ -69,7 +103,13 @@ def _is_a_list(group: dict[int, Column], counts: Sequence[tuple[int, int]]) -> b
     longest = max(map(max, counts))
     if longest > MAX_ROWS or sum(a * b for a, b in counts) * sum(widths) > MAX_STEPS:
         return False
-    return len(set(counts)) > 1 or any(width in BOX_WIDTHS for width in widths)
+    return len(set(counts)) > 1 or any(map(_holds_boxes, group.values()))
+
+
+def _holds_boxes(column: Column) -> bool:
+    width = column[0][0].shape[1]
+    whole = all(np.array_equal(table, np.rint(table)) for table in chain(*column))
+    return width in BOX_WIDTHS or (width == INDEXES_PER_BOX and whole)
 
 
 def _lined_up(group: dict[int, Column], counts: Sequence[tuple[int, int]], everything: dict[int, Column]) -> LinedUp:
@@ -95,7 +135,7 @@ def _match(tables: Column) -> tuple[Indexes, Indexes]:
     short, long = sorted((ours / scale, theirs / scale), key=len)
     distances = np.array([np.abs(long - row).sum(1) for row in short])
     # Boxes of nearly equal scores swap places. For tokens or frames of sound, the order is part of the answer.
-    boxes = any(table.shape[1] in BOX_WIDTHS for table, _ in tables)
+    boxes = any(_holds_boxes([pair]) for pair in tables)
     chosen = _nearest(distances) if boxes else _in_order(distances)
     every = np.arange(len(short))
     return (every, chosen) if len(ours) <= len(theirs) else (chosen, every)

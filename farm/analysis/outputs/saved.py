@@ -49,11 +49,6 @@ class Outputs:
         return np.concatenate(arrays) if arrays else np.empty(0)
 
     @property
-    def always_empty(self) -> list[str]:
-        read = [(i, name) for i, name in enumerate(self.names) if not self.why_unread(i)]
-        return [name for i, name in read if self.column(i).size == 0]
-
-    @property
     def holding_nan(self) -> list[str]:
         """Or plus infinity. Minus infinity is how models rule a class out."""
         return [name for i, name in enumerate(self.names) if not (self.column(i) < np.inf).all()]
