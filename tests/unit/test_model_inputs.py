@@ -367,6 +367,8 @@ class TestOrdinaryFiles:
 def test_narrow_types_agree_with_ml_dtypes(dtype):
     kind, count = getattr(ml_dtypes, dtype), 2 ** narrow_types.BITS[dtype]
     exact = np.arange(count).astype(np.uint16 if count > 256 else np.uint8).view(kind).astype(np.float32)
+    # NumPy warns of a signalling NaN.
+    exact[np.isnan(exact)] = np.nan
     memory = narrow_types.to_packed(exact, dtype).tobytes()
     np.testing.assert_array_equal(narrow_types.from_packed(memory, [count], dtype), exact)
     assert narrow_types.held_as(dtype) == dtypes.held_as(dtype)
