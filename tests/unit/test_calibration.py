@@ -1,7 +1,9 @@
 """Which interrupt lines become a unit's witness, on boards whose traffic each test writes out."""
 
+import io
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,9 +22,9 @@ from farm.results.record import Participant, Record, RecordedRun
 from farm.verdicts.board_problems import contradictions
 from farm.verdicts.calibration import INFERENCES, calibrate
 from farm.verdicts.evidence import Evidence
+from farm.verdicts.from_records import evidence_of
 from farm.verdicts.judge import judge
 from farm.verdicts.subject import Subject
-from farm.verdicts.witness import unit_at_work
 from tests.lab.planning import CATALOGUE, GENERIC, board, spec_of
 
 NPU, GPU = "55: GICv3 45 Level galcore:3d-1", "54: GICv3 35 Level galcore:0"
@@ -240,10 +242,13 @@ def test_witnesses_are_heard_for_a_run_on_the_cpu(heard, verdict, rule):
     assert (judgement.verdict, judgement.rule) == (verdict, rule)
 
 
-@pytest.mark.parametrize(("raised", "unit"), [(0, None), (8, "npu")])
-def test_witnesses_are_heard_for_a_reference(raised, unit):
-    during = Conditions(seconds=1, interrupts={"npu": raised})
-    assert unit_at_work(evidence("npu", [100]), during, inferences=8) == unit
+@pytest.mark.parametrize(("raised", "is_used"), [(0, True), (8, False)])
+def test_a_reference_that_an_accelerator_computed_is_not_used(raised, is_used):
+    np.savez(saved := io.BytesIO(), **{f"{sample}_0": np.arange(4.0) for sample in range(8)})
+    reference = Participant(1, "reference", 1, Reading(output_names=["scores"]), outputs=saved.getvalue())
+    counted = {INTERRUPTS + NPU: Series(seconds=[100, 101], values=[0, raised])}
+    checked = replace(run("npu", {}), records=[Record([reference], counted)])
+    assert (evidence_of(checked, board(type=IMX)).reference is not None) is is_used
 
 
 @pytest.mark.parametrize(("own", "needed"), [({}, False), ({"env": {"USE_GPU_INFERENCE": "1"}}, True)])
