@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from farm.cli.console_view import show_console
 from farm.cli.exit_codes import exit_code, gate_exit_code
 from farm.cli.gate_view import GATE_STYLES, show_gate
 from farm.cli.job_view import show_job, show_plan
@@ -182,7 +183,7 @@ def wait_for(job_id: JobId, as_json: AsJson = False) -> None:
 
 @job.command()
 def logs(job_id: JobId, as_json: AsJson = False) -> None:
-    """Show what happened to a job. Each failed run comes with its command and output."""
+    """Show what happened to a job. Each failed run comes with its command, its output and its board's console."""
     with Client() as client:
         failed = [client.run(run["id"]) for run in client.job(job_id)["runs"] if run["state"] == "failed"]
         report({"events": list(client.events(job_id)), "failed_runs": failed}, as_json, _show_logs)
@@ -200,6 +201,7 @@ def _show_logs(document: Json) -> None:
         ):
             if text:
                 say(f"\nRun {failed['id']}, {title}:\n{text.rstrip()}")
+        show_console(failed)
 
 
 @job.command()

@@ -1,5 +1,6 @@
 """One run in full, as text."""
 
+from farm.cli.console_view import show_console
 from farm.cli.job_view import show_runs, standing
 from farm.cli.output import Cell, print_table, say
 from farm.common.formatting import amount, figure, model_title, plural, samples_checked
@@ -52,6 +53,7 @@ def _show_run(run: Json) -> None:
     print_table(["", ""], [[(title, "bold"), text] for title, text in rows if text])
     for finding in run["findings"]:
         say(f"\n[{finding['code']}] {finding['message']}\n  Fix: {finding['remedy']}")
+    show_console(run)
 
 
 def _listed(milliseconds: Json) -> str:

@@ -19,7 +19,7 @@ Offload = Literal["full", "partial", "none"]
 # Why a run exists: the job asked for it, it is an accelerator run's CPU control, or a gate's stored baseline.
 Role = Literal["asked", "control", "baseline"]
 # What a process on the board is for. Only `timing` gives latencies.
-Purpose = Literal["timing", "profile", "outputs", "reference", "idle", "short-calibration", "long-calibration"]
+Purpose = Literal["timing", "profile", "outputs", "reference", "idle", "short-calibration", "long-calibration", "lost"]
 AgreementMeasure = Literal["cosine", "top1", "abs_error"]
 Health = Literal["healthy", "failing", "quarantined", "untrusted"]
 HostKeyPolicy = Literal["pinned", "per-boot"]

@@ -12,6 +12,7 @@ from farm.common.redaction import without
 from farm.common.schema import validate
 from farm.common.words import OPEN_STATES
 from farm.errors import BadInput
+from farm.pages import console
 from farm.pages.login import signed_in
 from farm.pages.responses import blueprint, given, page_of, respond, rows_table, runs_table
 from farm.queries import jobs as job_queries
@@ -88,7 +89,7 @@ def show_run(run_id: int) -> ResponseReturnValue:
     with controller().database.read() as session:
         run = run_detail(session, run_id, controller().catalogue)
     slowest = sorted(run.operators, key=lambda operator: -(operator.ms or 0))[:MOST_OPERATORS]
-    return respond("run.html", run, lambda: runs_table([run]), run=run, operators=slowest)
+    return respond("run.html", run, lambda: runs_table([run]), run=run, operators=slowest, console=console)
 
 
 @routes.get("/runs/<int:run_id>/bundle")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from farm.analysis.outputs import Outputs, load_outputs
 from farm.boards.board import Board
 from farm.boards.conditions import Conditions
+from farm.boards.series import CONSOLE, Series
 from farm.results.reading import Reading
 from farm.results.record import Participant, RecordedRun
 from farm.runtimes.logs.text import Log
@@ -29,6 +30,7 @@ def evidence_of(run: RecordedRun, board: Board) -> Evidence:
         readings=[part.reading for part in timed],
         conditions=[conditions for part, conditions in parts if part.purpose == "timing"],
         log=Log.from_text("\n".join(logs)[:MAX_LOG_CHARACTERS]),
+        console=_console(run, board),
         error=run.error,
         model_bytes=run.spec.model.graph.size,
         profile=profile if profile and not profile.error else None,
@@ -40,6 +42,13 @@ def evidence_of(run: RecordedRun, board: Board) -> Evidence:
     )
     during_reference = next((conditions for part, conditions in parts if part.purpose == "reference"), None)
     return _without_a_stray_reference(evidence, during_reference)
+
+
+def _console(run: RecordedRun, board: Board) -> Log:
+    """A run that lost one board may have been made on another, of which the first one's console says nothing."""
+    here = [record for record in run.records if record.board and record.board.name == board.name]
+    heard = [record.series.get(CONSOLE, Series()) for record in here if record.part_of(run.id).purpose != "idle"]
+    return Log(list(dict.fromkeys(str(line) for lines in heard for line in lines.values)))
 
 
 def _without_a_stray_reference(evidence: Evidence, during: Conditions | None) -> Evidence:

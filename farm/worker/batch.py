@@ -15,6 +15,7 @@ from farm.worker.compiling import compile_batch
 from farm.worker.context import WorkerContext
 from farm.worker.measuring import measure_batch
 from farm.worker.remote_agent import Interrupted
+from farm.worker.results import judge_the_lost
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ class BatchRunner:
         except LabError as error:
             with self._queue.holding(self._lease) as held:
                 progress.lab_failed(held, error, self._phase, self._context.controller.settings.retry_seconds)
+                judge_the_lost(held, self._context.controller.catalogue)
         except Exception as error:
             known = isinstance(error, FarmError)
             log.error("Batch %s failed: %s", self._lease.batch_id, error, exc_info=not known)

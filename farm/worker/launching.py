@@ -97,3 +97,9 @@ def _count_loss(claimed: ClaimedBoard, run: ActiveRun, step: Step, error: Launch
             add_record(held.session, record_of(run, step, lost, Reading(error=failure)))
             conclude_failure(held, row, failure, claimed.controller.catalogue)
             held.batch.failed_attempts = 0
+        elif error.series:
+            # The launch will be made again, if the board returns. If it does not, this is all that tells why.
+            failure = RunError(fault="lab", phase="board", message=f"{claimed.board.name} went down. {error}")
+            record = record_of(run, step, lost, Reading(error=failure))
+            participants = [replace(each, purpose="lost", number=1) for each in record.participants]
+            add_record(held.session, replace(record, participants=participants))

@@ -1,12 +1,14 @@
 """Turns what is stored of a batch into its runs' numbers and verdicts."""
 
+from sqlalchemy import select
+
 from farm.boards.catalogue import Catalogue
 from farm.queries.judging import judge_batch, judge_together
 from farm.results.reading import RunError
 from farm.store import progress
 from farm.store.batches import end_run
 from farm.store.queue import Held
-from farm.store.tables import RunRow
+from farm.store.tables import RepeatRow, RunRow
 from farm.worker.claimed_board import ClaimedBoard
 
 
@@ -29,3 +31,11 @@ def conclude_failure(held: Held, run: RunRow, error: RunError, catalogue: Catalo
     (judged,) = judge_together(held.session, [run], catalogue)
     run.judgement = judged.judgement.model_dump()
     held.log(f"Run {run.id} failed: {error.message}")
+
+
+def judge_the_lost(held: Held, catalogue: Catalogue) -> None:
+    """Runs that failed because their board never came back. What an instrument saw may tell why."""
+    failed = select(RunRow).filter_by(batch_id=held.batch.id, state="failed")
+    for run in held.session.scalars(failed.join(RepeatRow).filter_by(purpose="lost")).all():
+        (judged,) = judge_together(held.session, [run], catalogue)
+        run.judgement = judged.judgement.model_dump()

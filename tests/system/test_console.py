@@ -19,7 +19,7 @@ from farm.worker.console import Console
 from farm.worker.instruments import BoardClock
 from tests.lab.busybox import BusyBoxBoard, write_files
 from tests.lab.consoles import PANIC, Server, Terminal, as_printed
-from tests.lab.farms import Farm, job_for
+from tests.lab.farms import Farm, codes, job_for
 from tests.lab.processes import eventually
 
 # It waits for a word from the test, which is its shell's last line.
@@ -204,6 +204,22 @@ class TestACrash:
         began, ended = series["uptime"]["seconds"]
         assert series[CONSOLE]["seconds"][0] == pytest.approx((began + ended) / 2, abs=(ended - began) / 2 + 2)
 
+    def test_a_known_line_becomes_a_finding(self, run):
+        findings = {finding["code"]: finding["message"] for finding in run["findings"]}
+        assert findings["kernel-fault"].endswith(f'The console says: "{PANIC[0]}"')
+
+    def test_the_jobs_log_shows_it(self, lab, run):
+        shown = "\n".join([f"Run {run['id']}, serial console during repeat 1:", *self.STORED])
+        assert shown in lab.farm.cli("job", "logs", run["job"]).stdout
+
+    def test_explain_shows_it(self, lab, run):
+        assert "\n".join(self.STORED) in lab.farm.cli("explain", "--run", run["id"]).stdout
+
+    def test_the_page_shows_it_as_text(self, lab, run, page):
+        page.goto(lab.farm.client.login_link())
+        page.goto(f"{lab.farm.url}/runs/{run['id']}")
+        assert page.locator(".console pre").inner_text().splitlines() == self.STORED
+
     def test_the_doctors_bundle_leaves_it_out(self, lab, run):
         bundle = doctor_bundle(lab.farm.client.board("crashing"), {}, [run | {"spec": {}}])
         (launch,) = bundle["runs"][0]["launches"]
@@ -214,6 +230,35 @@ class TestACrash:
         archive = httpx.get(f"{lab.farm.url}/api/v1/runs/{run['id']}/bundle", headers=signed_in).content
         text = zipfile.ZipFile(io.BytesIO(archive)).read(f"run-{run['id']}/logs/timing-1.console")
         assert text.decode().splitlines() == self.STORED
+
+
+def test_a_board_that_never_returns_leaves_its_panic(bench):
+    bench.submit()
+    bench.print_in_the_repeat(PANIC)
+    bench.board.stop()
+    run = bench.finish()
+    assert run["error"]["fault"] == "lab"
+    assert "kernel-panic" in codes(run)
+    assert "\n".join(PANIC) in bench.farm.cli("job", "logs", run["job"]).stdout
+
+
+def test_a_run_that_takes_its_board_down_twice_keeps_both(bench):
+    bench.submit()
+    for lines in (PANIC[:2], PANIC[2:]):
+        bench.print_in_the_repeat(lines)
+        bench.board.reboot()
+    run = bench.finish()
+    assert [launch["conditions"]["console"] for launch in run["passes"]] == [PANIC[:2]]
+    assert [launch["conditions"]["console"] for launch in run["repeat_details"]] == [PANIC[2:]]
+    assert codes(run) == {"crash", "kernel-fault", "kernel-panic"}
+
+
+def test_a_run_that_went_well_is_searched_too(bench):
+    bench.submit()
+    bench.print_in_the_repeat(["[galcore]: GPU[1] hang, automatic recovery."])
+    run = bench.finish(SUCCEED)
+    assert run["state"] == "done"
+    assert "driver-hang" in codes(run)
 
 
 def test_the_console_is_free_after_the_batch(bench):
