@@ -6,3 +6,5 @@ models:
 backends:
   npu: {runtime: tflite, unit: npu}
 gate: {baseline: {stored: main}, max_slowdown: 5%}
+# Outputs that differ from the baseline's fail the gate. Add `min: 0.99` to allow a cosine down to that.
+verify: {against: baseline}

@@ -19,7 +19,7 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - run: pip install "git+$INFERFARM_GIT"
-      - run: farm gate benchmark.yaml --junit gate.xml --markdown gate.md --json > gate.json
+      - run: farm gate benchmark.yaml --junit gate.xml --markdown gate.md --label "commit=$GITHUB_SHA" --json > gate.json
       - if: always() && hashFiles('gate.md') != ''
         run: cat gate.md >> "$GITHUB_STEP_SUMMARY"
       # What was merged becomes the baseline. Runs that may not be ranked are refused.

@@ -10,7 +10,7 @@ gate:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
-    - farm gate benchmark.yaml --junit gate.xml --markdown gate.md --json > gate.json
+    - farm gate benchmark.yaml --junit gate.xml --markdown gate.md --label "commit=$CI_COMMIT_SHA" --json > gate.json
   artifacts:
     when: always
     paths: [gate.json, gate.md]

@@ -95,6 +95,8 @@ class RunSpec(BaseModel):
     reference: "RunSpec | None" = None
     # The processor that a pushed tool was built for.
     tool_arch: str | None = None
+    # Of a baseline that is measured again. Its digest would differ, as a stored 0 comes back as 0.0.
+    stored_case: str | None = None
 
     @property
     def work(self) -> str:
@@ -107,6 +109,8 @@ class RunSpec(BaseModel):
     @property
     def case(self) -> str:
         """Runs that share this measure the same thing. Defaults are left out, so that a new setting renames no case."""
+        if self.stored_case:
+            return self.stored_case
         case = value_digest(
             {
                 "model": self.model.identity,

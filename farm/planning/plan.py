@@ -66,8 +66,7 @@ def plan_job(job: JobSpec, files: JobFiles, boards: Sequence[Board], stored: Seq
     for model, name in pairs:
         with _about(model):
             runs += [_verified(job, run, models) for run in sweep(job, model, name, files, plan.notes)]
-    again = {"role": "baseline", "measure": job.measure, "reference": None}
-    runs += [PlannedRun(spec.model_copy(update=again | {"verify": _sampling(job, spec)})) for spec in stored]
+    runs += [PlannedRun(_measured_again(job, spec)) for spec in stored]
     plan.batches = [_batch(job, runs, group) for group in groups]
     plan.compilations = [each for each in compilations if any(each.model.name in b.awaits for b in plan.batches)]
     plan.notes += [f"Model {each.model.name!r} is compiled on {each.host} first." for each in plan.compilations]
@@ -138,6 +137,14 @@ def _verified(job: JobSpec, run: PlannedRun, models: dict[str, StoredModel]) -> 
     model = models.get(job.verify.against)
     reference = reference_for(run.spec, model, job.verify) if model else None
     return replace(run, spec=run.spec.model_copy(update={"verify": job.verify, "reference": reference}))
+
+
+def _measured_again(job: JobSpec, baseline: RunSpec) -> RunSpec:
+    changes = {"role": "baseline", "measure": job.measure, "verify": _sampling(job, baseline), "reference": None}
+    again = baseline.model_copy(update=changes)
+    if again.pacing != baseline.pacing:
+        again.stored_case = None
+    return again
 
 
 def _sampling(job: JobSpec, baseline: RunSpec) -> Verify | None:

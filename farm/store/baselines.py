@@ -60,7 +60,8 @@ def list_baselines(session: Session, name: str | None = None) -> list[Baseline]:
 def baseline_specs(session: Session, name: str) -> list[RunSpec]:
     """Each of its cases once, whichever boards it was measured on."""
     run_ids = session.scalar(select(BaselineRow.run_ids).filter_by(name=name).order_by(BaselineRow.id.desc()).limit(1))
-    specs = map(RunSpec.model_validate, session.scalars(select(RunRow.spec).where(RunRow.id.in_(run_ids or []))))
+    rows = session.execute(select(RunRow.spec, RunRow.case).where(RunRow.id.in_(run_ids or [])))
+    specs = [RunSpec.model_validate(spec).model_copy(update={"stored_case": case}) for spec, case in rows]
     return list({(spec.model.name, spec.backend.name, spec.case): spec for spec in specs}.values())
 
 

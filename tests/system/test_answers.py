@@ -92,6 +92,22 @@ def test_a_stored_baseline_is_run_again_and_keeps_its_history(farm, evk, lite, t
     ]
 
 
+def test_a_gate_notices_a_model_whose_outputs_are_garbage(farm, evk, conv, tmp_path):
+    def gate(model, exit_code, **more):
+        job = job_for("here", model, gate={"baseline": {"stored": "sound"}, "max_slowdown": "10000%"}, **more)
+        file = write_job(tmp_path / "job.json", **job)
+        assert farm.cli("submit", file, "--wait", "--label", "commit=1a2b").returncode == exit_code
+        (newest,) = farm.client.jobs(limit=1)
+        assert newest["labels"] == {"commit": "1a2b"}
+        return farm.client.gate(newest["id"])["cells"][0]
+
+    farm.client.promote("sound", farm.run(job_for("here", conv))["id"], "it works")
+    garbage, checked = models.conv_onnx(tmp_path / "garbage.onnx", seed=3), {"against": "baseline"}
+    assert gate(garbage, 0)["outputs_changed"] is True
+    assert gate(garbage, 1, verify=checked)["reason"].startswith("The outputs changed. The cosine is ")
+    assert gate(conv, 0, verify=checked)["outputs_changed"] is False
+
+
 def test_a_fallback_is_never_a_baseline(farm, evk, conv):
     job = farm.run(job_for("here", conv, backend={"unit": "npu", "provider": "vsinpu"}, measure=ONE))
     with pytest.raises(BadInput, match="is fallback, and may not be a baseline"):

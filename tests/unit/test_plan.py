@@ -9,6 +9,7 @@ import pytest
 from farm.boards.board import InstalledRuntime, Inventory
 from farm.errors import BadInput
 from farm.planning.privileges import needs_exec
+from farm.runtimes.registry import read_model
 from tests.lab import models
 from tests.lab.farms import job_for
 from tests.lab.planning import board, plan, planned_runs, spec_of
@@ -186,3 +187,32 @@ def test_weights_cannot_leave_the_bundle(tmp_path, location):
 )
 def test_what_needs_the_exec_scope(backend, reasons):
     assert needs_exec(spec_of(job_for("a", "m.tflite", "tflite", backend)), [board()]) == reasons
+
+
+def test_artifacts_built_at_8_and_at_16_bits_are_two_cases_on_the_accelerator_and_one_on_the_cpu(conv, tmp_path):
+    def cases(bits):
+        (folder := tmp_path / bits).mkdir()
+        (folder / "subgraph_0_tidl_net.bin").write_text(bits)
+        backends = {"npu": {"runtime": "onnxruntime", "unit": "npu"}, "cpu": {"runtime": "onnxruntime"}}
+        job = {"boards": "a", "models": {"net": {"file": conv, "artifacts": folder}}, "backends": backends}
+        return {run.spec.backend.name: run.spec.case for run in planned_runs(job)}
+
+    eight, sixteen = cases("8"), cases("16")
+    assert eight["npu"] != sixteen["npu"]
+    assert eight["cpu"] == sixteen["cpu"]
+
+
+def test_artifacts_that_the_farm_compiles_go_by_their_options(conv, tmp_path):
+    np.savez(
+        calibration := tmp_path / "frames.npz", np.zeros((2, *read_model("m.onnx", conv).inputs[0].shape[1:]), "f")
+    )
+    host = board("host", facts={"arch": "x86_64", "tidl_tools": "/opt/tidl_tools"})
+
+    def case(bits):
+        asked = {"on": "host", "calibration": calibration, "sdk": "9.2", "options": {"tensor_bits": bits}}
+        backends = {"npu": {"runtime": "onnxruntime", "unit": "npu"}}
+        job = {"boards": "a", "models": {"net": {"file": conv, "compile": asked}}, "backends": backends}
+        return planned_runs(job, [board(), host])[0].spec.case
+
+    assert case(8) == case(8)
+    assert case(8) != case(16)
