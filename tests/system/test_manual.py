@@ -99,6 +99,15 @@ def test_the_commands_for_comparing_and_for_logs(desk):
     assert "0.900" in desk.type_in(logs, {"adb logcat -d": "cat npu.log"})
 
 
+def test_the_curl_recipe_fails_with_its_gate(desk):
+    submit, wait = re.findall(r"```sh\n(.*?)```", (CHECKOUT / "docs/api.md").read_text(), re.DOTALL)[:2]
+    script = f"ID=$({submit.strip()} | jq .id)\n{wait.replace('sleep 5', 'sleep 0.2')}"
+    for budget, status in (("1e6", 0), ("1e-6", 1)):
+        (desk.folder / "job.yaml").write_text(f"{SUITE}gate: {{budgets: {{model_size: {{max: {budget}}}}}}}\n")
+        env = desk.env | {"FARM_URL": desk.url, "FARM_TOKEN": desk.token, "CI_JOB_ID": budget}
+        assert subprocess.run(["bash", "-c", script], cwd=desk.folder, env=env).returncode == status
+
+
 def test_the_commands_for_a_shared_lab_and_its_upkeep(desk):
     (desk.folder / "lab.yaml").write_text(f"boards:\n  spare: {desk.client.board('evk-2')['url']}\n")
     said = desk.type_in("".join(blocks("docs/lab.md") + blocks("docs/operations.md")[2:]))

@@ -84,6 +84,8 @@ def _unwrapped(lines: list[str], number: int) -> str:
 
 def _words(text: str) -> list[str]:
     text = re.sub(r"(?<=\s)\d(?=>)", "", SUBSTITUTION.sub("$OUTPUT", text))
+    # People escape the spaces of a name such as `net (2).onnx`, and forget its brackets.
+    text = re.sub(r"(?<=\\ )\(([^()\s]*)\)", r"\\(\1\\)", text)
     lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     return list(lexer)
