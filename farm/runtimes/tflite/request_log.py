@@ -159,7 +159,8 @@ def _options(log: Log, flags: Mapping[str, str]) -> dict[str, str]:
 
 
 def flag_for(unit: Unit, routes: Sequence[RouteRule]) -> str | None:
-    route = next(iter(routes), None)
+    # Only LiteRT 2's tools have that flag, and most logs are of the classic one.
+    route = next((each for each in routes if each.when.get("offers") != "--use_npu"), None)
     if route is None:
         return USUAL_FLAGS.get(unit)
     switch = next((f"--{flag}=true" for flag, name in ASKING.items() if name == route.provider), None)
