@@ -64,5 +64,5 @@ def _outputs(part: Participant) -> Outputs | None:
 
 
 def _why_none(purpose: str, reading: Reading) -> str:
-    cause = reading.error.message if reading.error else "they are not numbers, or there are over ten million."
+    cause = reading.error.message if reading.error else "its file is missing, damaged or too large."
     return f"The pass for the {purpose} gave no outputs: {cause}"
