@@ -19,7 +19,7 @@ class Figure(NamedTuple):
 
     def __str__(self):
         target = f"at most {self.most:g}" if self.most is not None else f"at least {self.least:g}" if self.least else ""
-        return f"{self.value:10,.2f} {self.unit:8}{target:14}{'MISSED' * self.missed:7}{self.what}"
+        return f"{self.value:10,.2f} {self.unit:8}{target:14}{'MISSED' if self.missed else '':7}{self.what}"
 
 
 def timed(action):

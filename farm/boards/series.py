@@ -76,7 +76,8 @@ def read_sensors(text: str) -> dict[str, Series]:
 def interrupt_rows(table: str) -> dict[str, int]:
     """Each row of /proc/interrupts without its counts, and their sum over the CPUs."""
     rows = INTERRUPT_ROW.findall(table)[:MOST_INTERRUPT_ROWS]
-    return {f"{line}:{description}": sum(map(int, counts.split())) for line, counts, description in rows}
+    # The padding after the counts depends on their width.
+    return {f"{line}: {description.lstrip()}": sum(map(int, counts.split())) for line, counts, description in rows}
 
 
 def interrupts_raised(series: Mapping[str, Series]) -> dict[str, int]:

@@ -12,8 +12,14 @@ def exit_code(job: Mapping[str, Any]) -> int:
         return JOB_FAILED
     if faults:
         return LAB_FAILED
-    unranked = any(run["verdict"] and not run["ranked"] and run["role"] == "asked" for run in job["runs"])
-    return INCONCLUSIVE if unranked or job["ran_nowhere"] or job["state"] == "cancelled" else 0
+    doubted = any(_is_in_doubt(run) for run in job["runs"] if run["role"] == "asked")
+    return INCONCLUSIVE if doubted or job["ran_nowhere"] or job["state"] == "cancelled" else 0
+
+
+def _is_in_doubt(run: Mapping[str, Any]) -> bool:
+    """It may not be ranked, or the output check that its job asked for could not be made."""
+    unchecked = run["outputs"]["against"] and run["check"] == "not-run"
+    return bool(run["verdict"] and (unchecked or not run["ranked"]))
 
 
 def gate_exit_code(result: Mapping[str, Any]) -> int:

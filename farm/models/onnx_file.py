@@ -78,7 +78,9 @@ def _input(value: onnx.ValueInfoProto) -> Input:
     dtype = dtype_name(kind.tensor_type.elem_type) if kind.HasField("tensor_type") else other_kind
     item = Input(name=value.name, dtype=dtype, shape=None, optional=optional, sequence=sequence)
     if kind.tensor_type.HasField("shape"):
-        sizes = [f"{value.name}:length"] * sequence + [_size(dim) for dim in dims]
+        sizes = [_size(dim) for dim in dims]
+        if sequence:
+            sizes.insert(0, f"{value.name}:length")
         item.shape = [unnamed_dimension(value.name, axis) if size is None else size for axis, size in enumerate(sizes)]
         item.unnamed_batch = sizes[:1] == [None]
     return item

@@ -45,6 +45,8 @@ def _obstacle(session: Session, board: BoardRow, batch: BatchRow) -> str:
 
 def _place(session: Session, board: BoardRow, batch: BatchRow) -> str:
     ahead = batches_ahead(session, board, batch)
-    place = "next" if not ahead else f"number {ahead + 1:,}{' or later' * (ahead == MOST_COUNTED)}"
+    place = f"number {ahead + 1:,}" if ahead else "next"
+    if ahead == MOST_COUNTED:
+        place += " or later"
     flash = batch.wanted_bsps and board.bsp.label not in batch.wanted_bsps and board.flashable
     return f"This job is {place} in its line{', and needs it flashed' if flash else ''}."

@@ -27,6 +27,8 @@ class Evidence:
     profile: Reading | None = None
     idle: Conditions | None = None
     verify: Verify | None = None
+    # Whether the job's `verify` names the gate's baseline, so that the gate makes the check.
+    checked_by_the_gate: bool = False
     outputs: Outputs | None = None
     reference: Outputs | None = None
     # Why the pass for either of those gave nothing.

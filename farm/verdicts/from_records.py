@@ -36,6 +36,7 @@ def evidence_of(run: RecordedRun, board: Board) -> Evidence:
         profile=profile if profile and not profile.error else None,
         idle=next((conditions for part, conditions in parts if part.purpose == "idle"), None),
         verify=run.spec.verify if run.spec.reference else None,
+        checked_by_the_gate=run.spec.verify is not None and run.spec.reference is None,
         outputs=outputs.get("outputs"),
         reference=outputs.get("reference"),
         missing_outputs=next((_why_none(name, passes[name].reading) for name, got in outputs.items() if not got), None),

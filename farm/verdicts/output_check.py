@@ -47,6 +47,8 @@ def _checked(evidence: Evidence, own: Outputs, on_cpu: Outputs | None, report: O
     report.unchecked = compared.unchecked
     if defect := _defect(own, expected, compared):
         return _failed(report, defect, "Check the inputs' range, and the provider's support for this precision.")
+    if evidence.checked_by_the_gate:
+        report.reason = "The job's gate holds the candidate's outputs against the baseline's."
     if verify is None:
         return Checked(report=report, findings=_unlike_its_control(to_control))
     if reference is None:

@@ -51,7 +51,8 @@ class Link:
         with contextlib.suppress(OSError):
             while chunk := source.recv(2**16):
                 in_flight.put((time.monotonic() + self.delay, chunk))
-                self.bytes_sent += len(chunk) * outbound
+                if outbound:
+                    self.bytes_sent += len(chunk)
                 if self.cut_at and self.bytes_sent > self.cut_at:
                     self.cut_at = None
                     self.cut()

@@ -20,7 +20,7 @@ GENERIC = CATALOGUE.get("generic")
 INVENTORY = Inventory(
     python="python3",
     runtimes={
-        name: InstalledRuntime(version="1.20.0", providers=["CPUExecutionProvider"] * (name == "onnxruntime"))
+        name: InstalledRuntime(version="1.20.0", providers=["CPUExecutionProvider"] if name == "onnxruntime" else [])
         for name in ("onnxruntime", "tflite", "ncnn")
     },
 )

@@ -73,3 +73,12 @@ def test_a_baseline_that_is_measured_again_keeps_its_case_unless_it_is_paced_oth
     job = job_for("a", conv, gate={"baseline": {"stored": "main"}})
     assert [run["case"] for run in stored.client.plan(job)["runs"]] == [first["case"]] * 2
     assert first["case"] not in [run["case"] for run in stored.client.plan(job | {"measure": {"rate": 30}})["runs"]]
+
+
+@pytest.mark.parametrize("against", ["net", "baseline"])
+def test_an_output_check_that_could_not_be_made_is_no_success(stored, conv, against):
+    gate = {"baseline": {"backend": "other"}} if against == "baseline" else None
+    job = job_for("a", conv, verify={"against": against, "min": 0.9}, gate=gate)
+    job["backends"]["other"] = {"runtime": "onnxruntime"}
+    stored.run(job, lambda *_: [10] * 5)
+    assert stored.cli("job", "wait", 1).exit_code == 3

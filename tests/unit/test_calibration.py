@@ -102,8 +102,12 @@ def test_interrupts_at_loading_and_in_the_background_are_left_out_of_the_rate():
         pytest.param(while_busy(1000), while_busy(1000), id="a tickless timer"),
         pytest.param(at_loading(5000), at_loading(0), id="the driver's libraries read from storage"),
         pytest.param(each_inference(1), each_inference(1), id="a log line sent for each inference"),
-        pytest.param(lambda _, inferences: 900 * (inferences == 250), each_second(0), id="a download in the long pass"),
-        pytest.param(lambda _, inferences: 900 * (inferences == 50), each_second(0), id="a download in the short pass"),
+        pytest.param(
+            lambda _, inferences: 900 if inferences == 250 else 0, each_second(0), id="a download in the long pass"
+        ),
+        pytest.param(
+            lambda _, inferences: 900 if inferences == 50 else 0, each_second(0), id="a download in the short pass"
+        ),
     ],
 )
 def test_counts_tell_other_traffic_from_the_unit(beside_the_unit, beside_the_cpu):

@@ -79,5 +79,5 @@ class Runtime:
         for i in range(1 if ONNX_RUNTIME < (1, 15) else self._subgraphs):
             for step, ns in {"copy_in": 1_000_000, "proc": 8_000_000, "copy_out": 500_000}.items():
                 data |= {f"ts:subgraph_subgraph_{i}_{step}_start": 7, f"ts:subgraph_subgraph_{i}_{step}_end": 7 + ns}
-        moved = 15_000_000 * ("sdk" in CONFIG and os.environ.get("TIDL_RT_DDR_STATS") == "1")
+        moved = 15_000_000 if "sdk" in CONFIG and os.environ.get("TIDL_RT_DDR_STATS") == "1" else 0
         return data | {"ddr:read_start": 5, "ddr:read_end": 5 + moved, "ddr:write_start": 5, "ddr:write_end": 5 + moved}
