@@ -100,7 +100,7 @@ def _finish(database, lab, job_id, chance, gate=None):
             for message in ("Started.", "Finished."):
                 session.add(EventRow(kind="batch", job_id=job_id, board_id=batch.board_id, message=message))
         if gate:
-            job.spec |= {"gate": {"baseline": {"stored": gate}}, "models": {gate: job.spec["models"][gate]}}
+            job.spec = job.spec | {"gate": {"baseline": {"stored": gate}}, "models": {gate: job.spec["models"][gate]}}
             job.gate = "regression" if job_id % 5 == 0 else "pass"
         job.state = "failed" if any(run.state == "failed" for run in runs) else "done"
         job.created_at, job.finished_at = utcnow() - timedelta(minutes=20), utcnow()

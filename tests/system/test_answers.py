@@ -191,11 +191,20 @@ def test_tuning_on_this_machine(farm, evk, tmp_path):
     )
 
 
+@pytest.fixture(scope="module")
+def recent(farm, tmp_path_factory):
+    """Its benchmark_model writes outputs, which the examples' `verify` needs."""
+    with imx(tmp_path_factory.mktemp("answers") / "recent", "6.6.3-1.0.0") as board:
+        farm.enrol("recent", board)
+        yield board
+
+
 @pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
-def test_the_ci_examples_commands_work(farm, evk, lite, tmp_path, name):
+def test_the_ci_examples_commands_work(farm, recent, lite, tmp_path, name):
     text = (CHECKOUT / "examples/ci" / name).read_text()
     assert yaml.safe_load(text)
     job = (CHECKOUT / "examples/ci/benchmark.yaml").read_text().replace("stored: main", f"stored: {name}")
+    job = job.replace("{type: imx8mp}", "{type: imx8mp, bsp: 6.6.3-1.0.0}")
     write_files(tmp_path, {"benchmark.yaml": job, "model.tflite": lite["fast"].read_bytes()})
     gate, promote = (
         shlex.split(line.partition("farm ")[2].partition(" >")[0]) for line in text.splitlines() if " farm " in line

@@ -3,11 +3,13 @@ import pytest
 from scipy import stats
 
 from agent.timing import inferences_per_second
+from farm.analysis.change import no_past
 from farm.analysis.side_by_side import side_by_side
-from farm.results.documents import Run
+from farm.queries.comparing import figures_beside
 from farm.results.metrics import TimedRepeat
 from farm.results.reading import Reading
 from farm.results.summary import summarise
+from tests.lab.runs import measured
 
 
 def test_warm_up_is_not_in_the_latency():
@@ -40,9 +42,10 @@ def test_throughput_counts_only_the_window_in_which_all_instances_ran():
 
 def test_only_believable_runs_of_one_case_are_ranked_together():
     def run(number, case, verdict, typical):
-        return Run(id=number, state="done", case=case, verdict=verdict, typical_ms=typical)
+        return measured(id=number, case=case, verdict=verdict, ms=typical)
 
     runs = [run(1, "a", "verified", 5), run(2, "a", "partial", 4), run(3, "b", "verified", 1)]
     runs += [run(4 + i, "a", v, 0.1) for i, v in enumerate(["fallback", "emulated", "unverified", "wrong-output"])]
-    groups = [([r.id for r in group.ranked], [r.id for r in group.set_apart]) for group in side_by_side(runs)]
+    found = side_by_side(runs, figures_beside(runs, "latency", no_past, None))
+    groups = [([r.id for r in group.ranked], [r.id for r in group.set_apart]) for group in found]
     assert groups == [([2, 1], [4, 5, 6, 7]), ([3], [])]
