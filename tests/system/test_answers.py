@@ -195,6 +195,7 @@ def test_tuning_on_this_machine(farm, evk, tmp_path):
 def recent(farm, tmp_path_factory):
     """Its benchmark_model writes outputs, which the examples' `verify` needs."""
     with imx(tmp_path_factory.mktemp("answers") / "recent", "6.6.3-1.0.0") as board:
+        configure(board, computes=True)
         farm.enrol("recent", board)
         yield board
 
