@@ -8,8 +8,9 @@ from sqlalchemy.orm import Session
 from farm.actions.controller import Controller
 from farm.boards.conditions import parse_sensors
 from farm.boards.enrolment import Contact, Enrolment, Probe
+from farm.common.token import Token
 from farm.errors import Conflict, LabError
-from farm.results.documents import BoardDocument, ProbeReport, Token
+from farm.results.documents import BoardDocument, ProbeReport
 from farm.store import boards, probe_requests
 from farm.store.audit import audit
 from farm.store.health import record_health

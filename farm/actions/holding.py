@@ -5,7 +5,8 @@ from collections.abc import Callable
 from sqlalchemy.orm import Session
 
 from farm.actions.controller import Controller
-from farm.results.documents import BoardDocument, Token
+from farm.common.token import Token
+from farm.results.documents import BoardDocument
 from farm.store import holds
 from farm.store.audit import audit
 from farm.store.boards import board_document, get_board

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 from farm.boards.catalogue import GENERIC
 from farm.common.digests import value_digest
 from farm.common.schema import BoardName, Labels, Name
+from farm.common.token import Token
 from farm.common.words import DEFAULT_SITE
-from farm.results.documents import Token
 from farm.results.record import Participant, Record
 from farm.store.batches import settle_job
 from farm.store.boards import NOT_ENROLLED, known_board

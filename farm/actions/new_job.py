@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
+from farm.common.token import Token
 from farm.jobs.spec import JobSpec
 from farm.planning.plan import Plan, PlannedBatch
 from farm.queries.jobs import MAX_WAITING_SHOWN, describe_job, job_document
-from farm.results.documents import Job, Token
+from farm.results.documents import Job
 from farm.results.heading import heading_of
 from farm.results.judgement import Judgement
 from farm.store.audit import audit_row

@@ -10,9 +10,9 @@ from farm.actions.controller import Controller
 from farm.boards.catalogue import Catalogue
 from farm.common.limits import MAX_ID
 from farm.common.schema import Section
+from farm.common.token import Token
 from farm.queries.judging import JudgedRun, judge_batch
 from farm.results.answer_documents import Rejudged, Rejudgement
-from farm.results.documents import Token
 from farm.results.judgement import Judgement
 from farm.results.run import RunResult
 from farm.runtimes.registry import runtimes

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from farm.actions.controller import Controller
 from farm.actions.new_job import add_job
+from farm.common.token import Token
 from farm.errors import BadInput, Conflict
 from farm.jobs.files import Upload, UploadedFiles
 from farm.jobs.spec import JobSpec, parse_job
@@ -15,7 +16,7 @@ from farm.jobs.stored import JobSettings, as_stored
 from farm.planning.plan import Plan, PlannedBatch, plan_job
 from farm.planning.privileges import needs_exec
 from farm.queries.jobs import job_document, ran_nowhere
-from farm.results.documents import Job, Run, Token
+from farm.results.documents import Job, Run
 from farm.results.heading import heading_of
 from farm.results.judgement import Judgement
 from farm.results.run import BspRef, RunResult

@@ -8,9 +8,9 @@ from flask import current_app, g, request
 
 from farm.actions.controller import Controller
 from farm.api.login_limit import count_failure
+from farm.common.token import Token
 from farm.common.words import Scope
 from farm.errors import NotSignedIn
-from farm.results.documents import Token
 from farm.store.tokens import find_token, require_scope
 
 View = TypeVar("View", bound=Callable[..., Any])

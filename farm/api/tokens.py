@@ -2,7 +2,8 @@ from apiflask import APIBlueprint
 from pydantic import BaseModel
 
 from farm.api.access import caller, controller, needs
-from farm.results.documents import NewToken, Token, TokenList
+from farm.common.token import Token
+from farm.results.documents import NewToken, TokenList
 from farm.store import tokens
 from farm.store.tokens import TokenRequest
 

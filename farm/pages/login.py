@@ -9,9 +9,9 @@ from flask.typing import ResponseReturnValue
 from farm.api.access import bearer_token, caller, controller
 from farm.api.login_limit import count_failure, refuse_if_limited
 from farm.common.limits import LOG_BYTES, UPLOAD_BYTES
+from farm.common.token import Token
 from farm.common.words import Scope
 from farm.errors import NotSignedIn
-from farm.results.documents import Token
 from farm.store import tokens
 from farm.store.audit import audit
 

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from farm.boards.board import Inventory
 from farm.boards.conditions import Conditions
 from farm.boards.series import Series
+from farm.common.token import Token
 from farm.common.value import Value
 from farm.common.words import (
     GateOutcome,
@@ -13,7 +14,6 @@ from farm.common.words import (
     JobState,
     Json,
     Purpose,
-    Scope,
     Unit,
 )
 from farm.results.judgement import Finding, Judgement
@@ -209,16 +209,6 @@ class BspList(Value):
 
 class BoardList(Value):
     boards: list[BoardDocument]
-
-
-class Token(Value):
-    id: int
-    name: str
-    scope: Scope
-    created_at: datetime
-    expires_at: datetime | None
-    expired: bool
-    revoked: bool
 
 
 class NewToken(Token):

@@ -3,7 +3,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from farm.results.documents import AuditEntry, Token
+from farm.common.token import Token
+from farm.results.documents import AuditEntry
 from farm.store.tables import AuditRow
 
 OPERATOR = "the server's operator"

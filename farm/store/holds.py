@@ -8,8 +8,9 @@ from sqlalchemy.orm import Session
 
 from farm.common.formatting import duration, moment
 from farm.common.schema import Duration, Section, Text
+from farm.common.token import Token
 from farm.errors import BadInput, Conflict
-from farm.results.documents import Reservation, Token
+from farm.results.documents import Reservation
 from farm.store.board_log import log_board
 from farm.store.database import shared_now
 from farm.store.tables import BoardRow

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from farm.common.token import Token
 from farm.common.words import OPEN_STATES
 from farm.errors import Conflict, NotFound
 from farm.jobs.stored import JobSettings
-from farm.results.documents import Token
 from farm.store.audit import audit
 from farm.store.batches import cancel_batch
 from farm.store.columns import utcnow

@@ -6,9 +6,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from farm.common.digests import value_digest
+from farm.common.token import Token
 from farm.errors import NotFound, suggest
 from farm.jobs.recurrence import Recurrence, next_time
-from farm.results.documents import Schedule, Token
+from farm.results.documents import Schedule
 from farm.store.audit import audit
 from farm.store.database import locked, shared_now
 from farm.store.tables import EventRow, ScheduleRow, TriggerRow

@@ -10,9 +10,10 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from farm.common.schema import AnyCase, Lifetime, Name, Section
+from farm.common.token import Token
 from farm.common.words import Scope
 from farm.errors import Forbidden, NotFound
-from farm.results.documents import NewToken, Token
+from farm.results.documents import NewToken
 from farm.store.audit import audit
 from farm.store.columns import utcnow
 from farm.store.database import Database
