@@ -1,8 +1,10 @@
 """The one function that compares two sides. Gates, comparisons, pages and exports show what it returns."""
 
+import functools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from farm.common.words import Better
 from farm.results import intervals
 from farm.results.changes import Change, Figure, PastFigure, relative_change
 from farm.results.intervals import ALPHA
@@ -102,10 +104,10 @@ def over_rounds(run: RunResult, metric: str, count: int | None = None) -> Side |
     if own is None:
         return None
     if count is None or count == 0 or count >= len(values):
-        return Side(Figure(**dict(own), runs=[run.id or 0], rounds=run.numbers.repeats), values[:count])
+        return Side(Figure(**vars(own), runs=[run.id or 0], rounds=run.numbers.repeats), values[:count])
     definition, values = definition_of(metric, own.unit, own.better), values[:count]
     first = definition.metric(definition.combine(values), values)
-    return Side(Figure(**dict(first), runs=[run.id or 0], rounds=count), values)
+    return Side(Figure(**vars(first), runs=[run.id or 0], rounds=count), values)
 
 
 def over_batches(run: RunResult, metric: str, past: Past, admitted: Collection[str] = ()) -> Side | None:
@@ -118,10 +120,16 @@ def over_batches(run: RunResult, metric: str, past: Past, admitted: Collection[s
         if is_ranked("done", each.verdict, admitted) and each.unit == own.unit:
             by_batch.setdefault((each.job, each.batch), (each.run, each.value))
     if len(by_batch) == 1:
-        return Side(Figure(**dict(own), runs=[run.id or 0], rounds=run.numbers.repeats), [own.value])
-    runs, values = zip(*sorted(by_batch.values()), strict=True)
-    pooled = definition_of(metric, own.unit, own.better).metric(typical(values), values)
-    return Side(Figure(**dict(pooled), runs=list(runs)), values)
+        return Side(Figure(**vars(own), runs=[run.id or 0], rounds=run.numbers.repeats), [own.value])
+    return _pooled(metric, own.unit, own.better, tuple(sorted(by_batch.values())))
+
+
+@functools.lru_cache(maxsize=1024)
+def _pooled(metric: str, unit: str, better: Better, by_run: tuple[tuple[int, float], ...]) -> Side:
+    """A reference is in many pairs."""
+    runs, values = zip(*by_run, strict=True)
+    pooled = definition_of(metric, unit, better).metric(typical(values), values)
+    return Side(Figure(**vars(pooled), runs=list(runs)), values)
 
 
 def _difference(definition: MetricDefinition, before: Side, after: Side, paired: bool, alpha: float) -> Interval | None:

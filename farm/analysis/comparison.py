@@ -46,7 +46,7 @@ def compare_pair(
     if unusable := [run for run in (before, after) if not run.may_be_ranked(admitted)]:
         sides = [None if run in unusable else over_batches(run, metric, past, admitted) for run in (before, after)]
         reason = f"Run {unusable[-1].id} is {unusable[-1].standing}, so it has no figure to compare."
-        pair = PairOutcome(**dict(Compared(sides[0], sides[1], metric).change), outcome="refused", reason=reason)
+        pair = PairOutcome(**vars(Compared(sides[0], sides[1], metric).change), outcome="refused", reason=reason)
         if len(unusable) == 1 and _is_broken(unusable[0]):
             pair.outcome = "ceased" if unusable[0] is after else "began"
     else:
@@ -59,7 +59,7 @@ def compare_pair(
     pair.differences = differences(_circumstances(baseline), _circumstances(candidate))
     if before.backend.runtime == after.backend.runtime:
         pair.moved = moved_operators(baseline.operators, candidate.operators, providers_of(after.backend.runtime))
-    return pair.model_copy(update=dict(output_change(before, baseline.outputs, after, candidate.outputs)))
+    return pair.model_copy(update=vars(output_change(before, baseline.outputs, after, candidate.outputs)))
 
 
 def suite_changes(changes: Iterable[tuple[str, float | None]]) -> list[SuiteChange]:
@@ -76,7 +76,7 @@ def suite_changes(changes: Iterable[tuple[str, float | None]]) -> list[SuiteChan
 
 
 def _judged(before: RunResult, after: RunResult, compared: Compared) -> PairOutcome:
-    pair = PairOutcome(**dict(compared.change), outcome="inconclusive", reason=_coverage(before, after, compared))
+    pair = PairOutcome(**vars(compared.change), outcome="inconclusive", reason=_coverage(before, after, compared))
     if compared.after and (worsening := compared.worsening):
         is_speed = definition_for(compared.metric, compared.after.figure).is_speed
         if worsening[0] > 0:
@@ -125,7 +125,7 @@ def _other_inputs(before: RunResult, after: RunResult) -> bool:
 
 def _circumstances(side: RunInFull) -> dict[str, str | None]:
     run, backend, conditions = side.run, side.run.backend, side.run.numbers.conditions
-    sweep = backend.model_dump(include={"threads", "instances", "concurrency", "batch_size"}, exclude_none=True)
+    sweep = {name: getattr(backend, name) for name in ("threads", "instances", "concurrency", "batch_size")}
     return {
         **coordinates(run),
         **side.bsp_facts,
@@ -136,7 +136,7 @@ def _circumstances(side: RunInFull) -> dict[str, str | None]:
         "signature": run.model.signature,
         "runtime": f"{backend.runtime} {backend.version or ''}".strip(),
         **backend.settings,
-        **{name: str(value) for name, value in sweep.items()},
+        **{name: str(value) for name, value in sweep.items() if value is not None},
         "provider": backend.provider,
         "unit": run.judgement.placement.observed,
         "offload": run.judgement.placement.offload,

@@ -82,7 +82,7 @@ def compare() -> ResponseReturnValue:
         page=page,
         cards=[
             CaseCard(shown([group.example])[0], shown(group.ranked), shown(group.set_apart), group.mixed_labels)
-            for group in page.items
+            for group in ([] if wanted else page.items)
         ],
         metric=metric_choice(metric, (run.numbers.metrics for run in runs)),
         samples=samples,

@@ -1,6 +1,5 @@
 """What every view shares: its filters in the address, its pages, and its data as CSV or JSON."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -9,7 +8,7 @@ from urllib.parse import urlencode
 from apiflask import APIBlueprint
 from flask import Response, render_template, request
 from flask.typing import ResponseReturnValue
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json, to_jsonable_python
 
 from farm.errors import BadInput
 from farm.pages.login import require_login
@@ -32,7 +31,7 @@ def respond(template: str, data: Any, table: Callable[[], bytes], **context: Any
         case None:
             return render_template(template, exportable=True, **context)
         case "json":
-            return Response(json.dumps(to_jsonable_python(data)), mimetype="application/json")
+            return Response(to_json(data, inf_nan_mode="null"), mimetype="application/json")
         case "csv":
             disposition = {"Content-Disposition": f"attachment; filename={template.replace('html', 'csv')}"}
             return Response(table(), mimetype="text/csv", headers=disposition)

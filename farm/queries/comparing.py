@@ -14,7 +14,7 @@ from farm.common.limits import COMPARED_PAIRS, COMPARED_RUNS, MAX_ID
 from farm.common.schema import AnyCase, Name, OneOrMore
 from farm.errors import BadInput, TooLarge
 from farm.jobs.questions import MetricName
-from farm.queries.rounds import outputs_of, past_of, with_rounds
+from farm.queries.rounds import outputs_by_run, past_of, with_rounds
 from farm.results.answer_documents import Comparison, Pair
 from farm.results.changes import Figure
 from farm.results.documents import Run
@@ -132,7 +132,7 @@ def _compare(
         for before, after in some:
             found = compare_pair(full[before.id], full[after.id], asked.metric, past, asked.admit or ())
             named = {"baseline": documents[before.id], "candidate": documents[after.id], "side": sides.names[after.id]}
-            pairs.append(Pair.model_validate(dict(found) | named))
+            pairs.append(Pair.model_validate(vars(found) | named))
     suite = suite_changes((pair.side, pair.change) for pair in pairs)
     return Comparison(across=sides.across, reference=sides.reference, metric=asked.metric, pairs=pairs, suite=suite)
 
@@ -144,7 +144,8 @@ def _in_full(session: Session, runs: dict[int | None, RunResult]) -> dict[int | 
     for run_id, stored in session.execute(first_of_each.order_by(RepeatRow.run_id, RepeatRow.purpose)):
         if stored.get("operators") and run_id not in operators:
             operators[run_id] = Reading.model_validate(stored).operators
+    outputs = outputs_by_run(session, runs)
     return {
-        run_id: RunInFull(run, facts.get(run_id or 0, {}), operators.get(run_id, []), outputs_of(session, run))
+        run_id: RunInFull(run, facts.get(run_id or 0, {}), operators.get(run_id, []), outputs.get(run_id))
         for run_id, run in runs.items()
     }

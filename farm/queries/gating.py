@@ -12,7 +12,7 @@ from farm.analysis.output_change import output_change
 from farm.common.words import GateOutcome
 from farm.jobs.questions import Gate
 from farm.jobs.stored import JobSettings
-from farm.queries.rounds import outputs_of, past_of, runs_of_job, with_rounds
+from farm.queries.rounds import outputs_by_run, past_of, runs_of_job, with_rounds
 from farm.results.answers import CellOutcome, OutputChange
 from farm.results.intervals import looks
 from farm.store.jobs import settings_of
@@ -65,7 +65,8 @@ def _judge_cell(session: Session, settings: JobSettings, judge: Judge, cell: Cel
     baseline, candidate = cell.baseline, cell.candidate
     outputs = checked = OutputChange(outputs_reason="The cell has only one side.")
     if baseline and candidate:
-        before, after = outputs_of(session, baseline), outputs_of(session, candidate)
+        saved = outputs_by_run(session, [baseline.id, candidate.id])
+        before, after = saved.get(baseline.id), saved.get(candidate.id)
         outputs = output_change(baseline, before, candidate, after)
         if settings.verifies_against_baseline:
             checked = output_change(baseline, before, candidate, after, settings.verify)

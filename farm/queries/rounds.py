@@ -64,10 +64,10 @@ def past_of(session: Session, runs: Collection[RunResult], same_board: bool = Tr
     return lambda run, metric: figures(metric).get(run.id or 0, ())
 
 
-def outputs_of(session: Session, run: RunResult) -> Outputs | None:
-    query = select(RepeatRow.reading, RepeatRow.outputs).filter_by(run_id=run.id, purpose="outputs")
-    found = session.execute(query).first()
-    if not (found and found.outputs):
-        return None
-    reading = Reading.model_validate(found.reading)
-    return None if reading.error else load_outputs(found.outputs, reading.output_names)
+def outputs_by_run(session: Session, run_ids: Collection[int | None]) -> dict[int | None, Outputs | None]:
+    query = select(RepeatRow.run_id, RepeatRow.reading, RepeatRow.outputs).filter_by(purpose="outputs")
+    found: dict[int | None, Outputs | None] = {}
+    for run_id, stored, saved in session.execute(query.where(RepeatRow.run_id.in_(run_ids))):
+        reading = Reading.model_validate(stored)
+        found[run_id] = load_outputs(saved, reading.output_names) if saved and not reading.error else None
+    return found

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import SupportsFloat
 
 import numpy as np
@@ -24,13 +25,13 @@ class Ratio:
 
 def mean_ratio(ratios: Sequence[float], alpha: float = ALPHA) -> Ratio | None:
     """A t interval for their geometric mean. On the ratios of pairs, it is the paired t."""
-    bounds = mean_interval(np.log(ratios).tolist(), alpha)
+    bounds = mean_interval(list(map(math.log, ratios)), alpha)
     return _from_logs(bounds) if bounds else None
 
 
 def unpaired_ratio(baseline: Sequence[float], candidate: Sequence[float], alpha: float = ALPHA) -> Ratio | None:
     """Welch's interval for the ratio of their geometric means."""
-    bounds = unpaired_difference(np.log(baseline).tolist(), np.log(candidate).tolist(), alpha)
+    bounds = unpaired_difference(list(map(math.log, baseline)), list(map(math.log, candidate)), alpha)
     return _from_logs(bounds) if bounds else None
 
 
@@ -57,7 +58,7 @@ def mean_interval(values: Sequence[float], alpha: float = ALPHA) -> tuple[float,
     """A t interval for their plain mean, for values that have no logs. On differences, it is the paired t."""
     if len(values) < 2:
         return None
-    return _bounds(np.mean(values), np.std(values, ddof=1) / math.sqrt(len(values)), len(values) - 1, alpha)
+    return _bounds(fmean(values), math.sqrt(_variance(values) / len(values)), len(values) - 1, alpha)
 
 
 def unpaired_difference(
@@ -66,10 +67,16 @@ def unpaired_difference(
     """Welch's interval, with one value per batch. Repeats within a batch share its drift, and cannot stand in."""
     if min(len(baseline), len(candidate)) < LEAST_BATCHES:
         return None
-    parts = [(np.var(side, ddof=1) / len(side), len(side) - 1) for side in (baseline, candidate)]
+    parts = [(_variance(side) / len(side), len(side) - 1) for side in (baseline, candidate)]
     variance = sum(part for part, _ in parts)
     freedom = variance**2 / sum(part**2 / count for part, count in parts) if variance > 1e-24 else 1
-    return _bounds(np.mean(candidate) - np.mean(baseline), math.sqrt(variance), freedom, alpha)
+    return _bounds(fmean(candidate) - fmean(baseline), math.sqrt(variance), freedom, alpha)
+
+
+def _variance(values: Sequence[float]) -> float:
+    """For a few values, NumPy and `statistics.variance` take ten times as long, and a page needs hundreds."""
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
 
 
 def _bounds(centre: SupportsFloat, error: SupportsFloat, freedom: SupportsFloat, alpha: float) -> tuple[float, float]:

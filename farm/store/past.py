@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import JSON, Select, Text, cast, func, select, true
+from sqlalchemy import JSON, Select, Text, cast, func, literal, select, true
 from sqlalchemy.orm import Session, aliased
 
 from farm.results.changes import PastFigure
+from farm.results.metrics import METRICS
 from farm.store.tables import BoardRow, RunRow
 
 RUNS_POOLED = 20
@@ -38,10 +39,13 @@ def past_figures(
         # PostgreSQL stores JSON that holds an escaped NUL, but refuses to look into it.
         numbers = cast(func.replace(cast(found.c.numbers, Text), r"\u0000", r"\ufffd"), JSON)
         query = query.join(found, true())
-    columns = (found.c.id, found.c.batch_id, found.c.job_id, found.c.verdict, numbers["metrics", metric])
+    # A built-in metric's unit is known, and each look into the JSON costs as much as the rest of the query.
+    unit = literal(METRICS[metric].unit) if metric in METRICS else numbers["metrics", metric, "unit"].as_string()
+    value = numbers["metrics", metric, "value"].as_float()
+    columns = (found.c.id, found.c.job_id, found.c.batch_id, found.c.verdict, value, unit)
     query = query.add_columns(*columns).where(own.id.in_(run_ids)).order_by(found.c.id.desc())
     figures = defaultdict(list)
-    for own_id, run_id, batch_id, job_id, verdict, stored in session.connection().execute(query):
-        if stored:
-            figures[own_id].append(PastFigure(run_id, job_id, batch_id, verdict, stored["value"], stored["unit"]))
+    for row in session.connection().execute(query).all():
+        if (figure := PastFigure._make(row[1:])).value is not None:
+            figures[row[0]].append(figure)
     return figures
