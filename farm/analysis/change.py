@@ -77,7 +77,8 @@ def compare_runs(
     alpha: float = ALPHA,
 ) -> Compared:
     """Runs of one batch are compared round by round, up to `rounds`. Otherwise each side pools its `past`."""
-    if baseline.shares_a_batch_with(candidate):
+    paired = baseline.shares_a_batch_with(candidate)
+    if paired:
         counts = [len(run.rounds.get(metric, ())) for run in (baseline, candidate)]
         shared = min(*counts, rounds or max(counts))
         before, after = over_rounds(baseline, metric, shared), over_rounds(candidate, metric, shared)
@@ -88,7 +89,6 @@ def compare_runs(
         before, after = (over_batches(run, metric, past, admitted) for run in (baseline, candidate))
     if not (before and after):
         return Compared(before, after, metric)
-    paired = baseline.shares_a_batch_with(candidate)
     bounds = _difference(definition_for(metric, after.figure), before, after, paired, alpha)
     difference = holding(after.figure.value - before.figure.value, bounds) if bounds else None
     return Compared(before, after, metric, paired, difference)

@@ -42,7 +42,7 @@ class Judge:
         if obstacle := self._obstacle(cell.baseline, cell.candidate):
             outcome, reason = obstacle
             if outputs.outputs_changed:
-                reason += f" The outputs changed. {outputs.outputs_reason}"
+                reason += f" {_how_outputs_changed(outputs)}"
             return CellOutcome(**dict(self._own_figures(cell)), **dict(outputs), outcome=outcome, reason=reason)
         assert cell.candidate
         checks = [self._checker.check(limit, cell.baseline, cell.candidate) for limit in self._limits_for(cell)]
@@ -53,7 +53,7 @@ class Judge:
         notes = [reason for own, reason in rulings if own == outcome]
         confounded = cell.baseline is not None and cell.baseline.board != cell.candidate.board
         if outputs.outputs_changed and not (output_check and output_check[0] == "regression"):
-            notes.append(f"The outputs changed. {outputs.outputs_reason}")
+            notes.append(_how_outputs_changed(outputs))
         if confounded:
             notes.append("The sides ran on different boards, whose own difference is part of this.")
         if any(side.verdict == "unverified" for side in cell.sides):
@@ -119,7 +119,7 @@ def verify_ruling(candidate: RunResult, against_baseline: OutputChange | None) -
         why = f"The outputs could not be held against the baseline's. {against_baseline.outputs_reason}"
         return "inconclusive", f"{why} To check a converted model, name its source in `verify.against`."
     if against_baseline.outputs_changed:
-        return "regression", f"The outputs changed. {against_baseline.outputs_reason}"
+        return "regression", _how_outputs_changed(against_baseline)
     return None
 
 
@@ -129,6 +129,10 @@ def overall(outcomes: Iterable[GateOutcome]) -> GateOutcome:
     if "regression" in seen:
         return "regression"
     return "pass" if seen == {"pass"} else "inconclusive"
+
+
+def _how_outputs_changed(outputs: OutputChange) -> str:
+    return f"The outputs changed. {outputs.outputs_reason}"
 
 
 def _new_fallback(before: RunResult, after: RunResult) -> Ruling | None:
