@@ -7,10 +7,10 @@ from farm.boards.catalogue import Catalogue
 from farm.common.redaction import secrets_in
 from farm.common.words import Json
 from farm.jobs.run_spec import RunSpec
-from farm.results.documents import EarlierJudgement, Repeat, RunDetail
+from farm.results.documents import EarlierJudgement, Repeat, Run, RunDetail
 from farm.results.record import Record
 from farm.store.records import records_of
-from farm.store.runs import get_run, run_document
+from farm.store.runs import get_run, run_result
 from farm.store.tables import EarlierJudgementRow, RunRow
 
 
@@ -20,7 +20,7 @@ def run_detail(session: Session, run_id: int, catalogue: Catalogue) -> RunDetail
     repeats = [_repeat(record, run_id, catalogue) for record in records]
     earlier = session.scalars(select(EarlierJudgementRow).filter_by(run_id=run_id).order_by(EarlierJudgementRow.id))
     return RunDetail(
-        **dict(run_document(row)),
+        **dict(Run.of(run_result(row))),
         command=row.command,
         command_files=row.command_files or {},
         repeat_details=[repeat for repeat in repeats if repeat.purpose == "timing"],

@@ -3,7 +3,6 @@
 from sqlalchemy.orm import Session
 
 from farm.errors import NotFound
-from farm.results.documents import Run
 from farm.results.run import RunResult
 from farm.store import newest  # noqa: F401 (importing it registers its hooks)
 from farm.store.boards import bsp_ref
@@ -28,10 +27,6 @@ def run_result(row: RunRow) -> RunResult:
             "judgement": row.judgement or {},
         }
     )
-
-
-def run_document(row: RunRow) -> Run:
-    return Run.of(run_result(row))
 
 
 def get_run(session: Session, run_id: int) -> RunRow:
