@@ -23,6 +23,7 @@ from farm.store.line import join_line
 from farm.store.model_versions import number_versions
 from farm.store.newest import remember
 from farm.store.tables import AuditRow, BatchRow, BoardRow, EventRow, JobRow, RunRow
+from farm.store.tokens import require_unrevoked
 from farm.store.waiting import why_it_waits
 
 ADD_EVENT, ADD_AUDIT_ENTRY = insert(EventRow), insert(AuditRow)
@@ -43,6 +44,9 @@ class NewJob:
         self._waiting: list[str] = []
 
     def store(self, session: Session) -> None:
+        """It may be called again after a rollback."""
+        if self._by:
+            require_unrevoked(session, self._by)
         self._store_heading(session)
         compiling, measuring = self._new_batches(session)
         insert_rows(session, batches := compiling + [batch for batch in measuring if batch])
@@ -102,12 +106,13 @@ class NewJob:
         versions = number_versions(session, self._models)
         batch_ids = [batch.id if batch else None for batch in measuring]
         of_runs = [each for each, runs in zip(batch_ids, self._runs_of_batches, strict=True) for _ in runs]
+        placed = []
         for run, values, model, batch_id in zip(self._runs, self._values, self._models, of_runs, strict=True):
             place = {"job_id": self._job.id, "batch_id": batch_id}
             vars(run).update(place)
             run.heading["model"]["version"] = versions[model]
-            values.update(place, heading=_with_version(values["heading"], versions[model]))
-        insert_rows(session, self._runs, self._values)
+            placed.append({**values, **place, "heading": _with_version(values["heading"], versions[model])})
+        insert_rows(session, self._runs, placed)
 
     def _new_runs(self, planned: PlannedBatch) -> list[RunRow]:
         board = self._boards[planned.boards[0].name] if len(planned.boards) == 1 or not _measures(planned) else None

@@ -26,7 +26,7 @@ from farm.store.boards import board_of, boards_named
 from farm.store.jobs import cancel_job, find_repeated, superseded_by
 from farm.store.model_versions import known_version
 from farm.store.tables import BoardRow, JobRow
-from farm.store.tokens import require_scope, require_unrevoked
+from farm.store.tokens import require_scope
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,7 @@ def submit(controller: Controller, submission: Submission, idempotency_key: str 
     try:
         plan, boards = _plan(controller, submission)
         job = NewJob(row, submission.spec, plan, boards, submission.token)
-        with controller.database.write() as session:
-            require_unrevoked(session, submission.token)
-            job.store(session)
+        controller.database.write_with_others(job.store)
     except (IntegrityError, BadInput) as error:
         # A request that is made again gets its first answer, whatever has become of the lab.
         with controller.database.read() as session:

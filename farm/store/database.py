@@ -24,6 +24,7 @@ from farm.common.clock import OWN_CLOCK, SteadyClock
 from farm.common.resources import MIGRATIONS
 from farm.errors import BadInput, FarmError
 from farm.store.columns import parse_json, utcnow
+from farm.store.shared_commits import Change, SharedCommits
 from farm.store.tables import Table
 
 MIGRATION_LOCK = 0x6661726D
@@ -89,6 +90,7 @@ class Database:
         else:
             raise BadInput("FARM_DATABASE_URL must be postgresql://user:password@host/name or sqlite:///path.")
         self._writer = self._writer.execution_options(writes=True)
+        self._shared_commits = SharedCommits(self.write)
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Session]:
@@ -100,6 +102,15 @@ class Database:
         """Commits on leaving. Never hold it across a call to a board."""
         with self._write_turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+    def write_with_others(self, change: Change) -> None:
+        """As `write`, for changes that come in bursts. One may be made twice, if its first try is rolled back."""
+        if self.engine.name == "sqlite":
+            self._shared_commits.commit(change)
+            return
+        # PostgreSQL takes many writers at once.
+        with self.write() as session:
+            change(session)
 
     def write_until(self, write_part: Callable[[Session], T | None]) -> T:
         """Gives each part of a long change a transaction, until one returns something true."""
@@ -176,11 +187,14 @@ def in_parts(runs: Sequence[T]) -> list[Sequence[T]]:
 
 
 def column_values(rows: Sequence[Table]) -> list[dict[str, Any]]:
-    """The values for inserting rows of one table, with JSON as text. A column that any row sets is in all."""
+    """The values for inserting rows of one table, with JSON as text. A column that any row sets is in all.
+
+    The id is left out: a row has one already if its first insert was rolled back.
+    """
     if not rows:
         return []
     table, _ = _insert(type(rows[0]))
-    given = set(table.c.keys()) & set().union(*map(vars, rows))
+    given = set(table.c.keys()) & set().union(*map(vars, rows)) - {"id"}
     return [{name: _written_out(vars(row).get(name)) for name in given} for row in rows]
 
 
