@@ -116,9 +116,10 @@ has_room() { echo >room && true >room; }
 # watch_repeat SECONDS: keeps the deadline, and prints the sensors. Many repeats end during its first sleep.
 watch_repeat() {
     if [ -s sensors ]; then period=1; else period=10; fi
-    sleep 1
+    first_sleep=$((period < $1 ? period : $1))
+    sleep "$first_sleep"
     # A process of its own, since reading a sensor may hang.
-    (sleep $(($1 - 1)); true >timed-out; end_repeat "$PWD") >/dev/null &
+    (sleep $(($1 - first_sleep)); true >timed-out; end_repeat "$PWD") >/dev/null &
     while kill -0 $$; do
         sample_sensors
         has_room || { true >no-room; end_repeat "$PWD"; }

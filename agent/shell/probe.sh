@@ -35,6 +35,15 @@ show_property() {
     getprop "$1"
 }
 
+# In one process. Of the system, release, version and machine, only the version has spaces.
+show_uname() {
+    words=$(uname -srvm)
+    system=${words%% *} machine=${words##* } words=${words#* }
+    release=${words%% *} words=${words#* }
+    section uname
+    printf '%s\n' "$system" "$release" "$machine" "${words% *}"
+}
+
 # Mounts such as /home and /tmp are often read-only or noexec, and only trying tells.
 usable() {
     [ -d "$1" ] || mkdir -p "$1" 2>/dev/null || return 1
@@ -69,8 +78,7 @@ find_folder() {
 umask 077
 user_id=$(id -u)
 find_folder
-section uname
-uname -s; uname -r; uname -m; uname -v
+show_uname
 show os-release /etc/os-release
 section boot-id
 { read -r boot_id </proc/sys/kernel/random/boot_id; } 2>/dev/null && echo "$boot_id"

@@ -60,6 +60,7 @@ def tool(name):
 
 def identity(kernel, arch="aarch64", **config):
     answers = f"-s) echo Linux;; -r) echo {kernel};; -m) echo {arch};; -v) echo '#1 SMP PREEMPT';;"
+    answers += f" -srvm) echo 'Linux {kernel} #1 SMP PREEMPT {arch}';;"
     return {"/usr/bin/uname": f"#!/bin/sh\ncase $1 in {answers} esac\n", "/etc/standin.json": json.dumps(config)}
 
 
