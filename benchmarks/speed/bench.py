@@ -58,6 +58,11 @@ class Bench(contextlib.ExitStack):
             time.sleep(poll_seconds)
         assert row[0] == "done", self.farm.client.job(job_id)
 
+    def seconds_of_processes(self, run_id):
+        """By purpose, as the board's own clock had them."""
+        query = "SELECT purpose, sum(seconds) FROM repeats JOIN records ON id = record_id WHERE run_id = ? GROUP BY 1"
+        return dict(self._database.execute(query, [run_id]))
+
 
 def memory_mb(pid, key="VmHWM"):
     """By default its peak."""

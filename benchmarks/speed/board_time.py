@@ -37,7 +37,7 @@ print(json.dumps(times[4:]))
 def measure(folder, quick):
     with Bench(folder) as bench:
         model = image_model_that_takes(MODEL_MS, folder / "m.onnx")
-        latencies = []
+        latencies, profiles = [], []
 
         def farm():
             job = {"boards": "evk", "models": {"net": model}, "backends": {"cpu": {"runtime": "onnxruntime"}}}
@@ -45,10 +45,12 @@ def measure(folder, quick):
             start = time.perf_counter()
             bench.await_stored(submitted["id"], poll_seconds=0.01)
             seconds = time.perf_counter() - start
-            repeats = bench.farm.client.run(submitted["runs"][0]["id"])["repeat_details"]
-            samples = [ms for repeat in repeats for ms in repeat["reading"]["samples_ms"]]
+            run_id = submitted["runs"][0]["id"]
+            readings = [repeat["reading"] for repeat in bench.farm.client.run(run_id)["repeat_details"]]
+            samples = [ms for reading in readings for ms in reading["samples_ms"]]
             assert len(samples) == REPEATS * ITERATIONS
             latencies.append(statistics.median(samples))
+            profiles.append(_profile(seconds, bench.seconds_of_processes(run_id), readings))
             return seconds - sum(samples) / 1000
 
         def by_hand():
@@ -64,7 +66,23 @@ def measure(folder, quick):
     return [
         Figure(what, outside["farm"] / outside["by_hand"], "x", TARGET),
         Figure("the model's latency", statistics.median(latencies), "ms"),
+        *(
+            Figure(f"of that, {part}", statistics.median(each[part] for each in profiles[1:]) / outside["by_hand"], "x")
+            for part in profiles[0]
+        ),
     ]
+
+
+def _profile(job_seconds, process_seconds, readings):
+    """The seconds of each part of a job, but for its timed inferences."""
+    timed = sum(sum(reading["samples_ms"]) for reading in readings) / 1000
+    warming = sum(reading["init_ms"] + reading["first_ms"] + sum(reading["warmup_ms"]) for reading in readings) / 1000
+    return {
+        "starting and ending the repeats' processes": process_seconds["timing"] - warming - timed,
+        "loading the model and warming up": warming,
+        "the passes for the profile and the outputs": process_seconds["profile"] + process_seconds["outputs"],
+        "the worker and the agent's shell": job_seconds - sum(process_seconds.values()),
+    }
 
 
 def _samples_by_hand(bench, model):

@@ -1,6 +1,8 @@
 """One worker and 200 boards, whose repeats sleep for 5 s: how much of the boards' time goes to benchmarks."""
 
+import os
 from datetime import datetime
+from pathlib import Path
 from statistics import mean
 
 from benchmarks.speed.bench import Bench, memory_mb
@@ -20,7 +22,10 @@ def measure(folder, quick):
             job = job_for(boards, model, backend=backend, measure={"repeats": repeats})
             return timed(lambda: bench.await_stored(bench.farm.client.submit(job)["id"], poll_seconds=0.1))()
 
-        first, took = run(1), run(repeats)
+        first = run(1)
+        farm_before, machine_before = _cpu_seconds(bench.farm.process.pid), _busy_seconds()
+        took = run(repeats)
+        farm_cpu, machine_cpu = _cpu_seconds(bench.farm.process.pid) - farm_before, _busy_seconds() - machine_before
         runs = bench.farm.client.job(bench.farm.client.jobs()[0]["id"])["runs"]
         ends = [[each["finished_at"] for each in bench.farm.client.run(run["id"])["repeat_details"]] for run in runs]
         spans = [(datetime.fromisoformat(own[-1]) - datetime.fromisoformat(own[0])).total_seconds() for own in ends]
@@ -36,4 +41,17 @@ def measure(folder, quick):
         ),
         Figure("the job before it, of one repeat each, with every login and push", first, "s"),
         Figure("peak memory of the worker, with the server in the same process", peak, "MB", 1000),
+        Figure("the CPU time of the worker, with the server", farm_cpu / took, "cores"),
+        Figure("that of all else on this machine, mostly the boards", (machine_cpu - farm_cpu) / took, "cores"),
     ]
+
+
+def _cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _busy_seconds():
+    """Of all this machine's cores together."""
+    user, nice, system, _idle, _waiting, interrupts, soft, stolen = Path("/proc/stat").read_text().split()[1:9]
+    return sum(map(int, (user, nice, system, interrupts, soft, stolen))) / os.sysconf("SC_CLK_TCK")

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -302,6 +303,14 @@ def test_results_beyond_the_limit_are_refused(bench, monkeypatch):
 def test_the_folder_is_writable_and_executable(tmp_path):
     with BusyBoxBoard(tmp_path / "board", mounts=["--tmpfs", "/root", "--remount-ro", "/root"]) as board:
         assert Bench(board, tmp_path).probe().folder == "/var/tmp/inferfarm-root"
+
+
+def test_the_kernels_facts_are_told_apart(any_shell):
+    facts, real = any_shell.probe().facts, os.uname()
+    assert facts["system"] == real.sysname
+    assert facts["kernel"] == real.release
+    assert facts["kernel_build"] == " ".join(real.version.split())
+    assert facts["arch"] == real.machine
 
 
 def test_the_bsp_follows_the_boards_software(bench):
