@@ -80,7 +80,9 @@ def agrees(item: Input, seen: Seen) -> bool:
 
 
 def stored_samples(path: Path, inputs: list[Input]) -> dict[str, Any]:
-    """Empty unless there is a tensor for every input."""
+    """Empty unless there is a tensor for every input. Beside several models, nothing says whose the samples are."""
+    if len(list(path.parent.glob("*.onnx"))) > 1:
+        return {}
     files = [path.parent / f"test_data_set_0/input_{index}.pb" for index in range(len(inputs))]
     if not all(file.exists() for file in files) or any(item.sequence or item.optional for item in inputs):
         return {}
