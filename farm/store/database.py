@@ -194,7 +194,7 @@ def column_values(rows: Sequence[Table]) -> list[dict[str, Any]]:
     if not rows:
         return []
     table, _ = _insert(type(rows[0]))
-    given = set(table.c.keys()) & set().union(*map(vars, rows)) - {"id"}
+    given = (set(table.c.keys()) - {"id"}) & set().union(*map(vars, rows))
     return [{name: _written_out(vars(row).get(name)) for name in given} for row in rows]
 
 
