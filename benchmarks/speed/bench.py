@@ -1,6 +1,7 @@
 """One `farm up`, one OpenSSH board, and OpenSSH's own clients to compare with."""
 
 import contextlib
+import os
 import sqlite3
 import subprocess
 import sys
@@ -62,6 +63,12 @@ class Bench(contextlib.ExitStack):
         """By purpose, as the board's own clock had them."""
         query = "SELECT purpose, sum(seconds) FROM repeats JOIN records ON id = record_id WHERE run_id = ? GROUP BY 1"
         return dict(self._database.execute(query, [run_id]))
+
+
+def cpu_seconds(pid):
+    """With those of its children that have ended."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def memory_mb(pid, key="VmHWM"):

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.speed.bench import Bench, memory_mb
+from benchmarks.speed.bench import Bench, cpu_seconds, memory_mb
 from benchmarks.speed.figures import Figure, timed
 from tests.lab import models
 from tests.lab.farms import job_for
@@ -23,9 +23,9 @@ def measure(folder, quick):
             return timed(lambda: bench.await_stored(bench.farm.client.submit(job)["id"], poll_seconds=0.1))()
 
         first = run(1)
-        farm_before, machine_before = _cpu_seconds(bench.farm.process.pid), _busy_seconds()
+        farm_before, machine_before = cpu_seconds(bench.farm.process.pid), _busy_seconds()
         took = run(repeats)
-        farm_cpu, machine_cpu = _cpu_seconds(bench.farm.process.pid) - farm_before, _busy_seconds() - machine_before
+        farm_cpu, machine_cpu = cpu_seconds(bench.farm.process.pid) - farm_before, _busy_seconds() - machine_before
         runs = bench.farm.client.job(bench.farm.client.jobs()[0]["id"])["runs"]
         ends = [[each["finished_at"] for each in bench.farm.client.run(run["id"])["repeat_details"]] for run in runs]
         spans = [(datetime.fromisoformat(own[-1]) - datetime.fromisoformat(own[0])).total_seconds() for own in ends]
@@ -44,11 +44,6 @@ def measure(folder, quick):
         Figure("the CPU time of the worker, with the server", farm_cpu / took, "cores"),
         Figure("that of all else on this machine, mostly the boards", (machine_cpu - farm_cpu) / took, "cores"),
     ]
-
-
-def _cpu_seconds(pid):
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def _busy_seconds():

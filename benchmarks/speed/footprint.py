@@ -1,12 +1,10 @@
 """How quickly the command starts, and what a farm costs while nothing happens."""
 
-import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-from benchmarks.speed.bench import FARM_SCRIPT, Bench, memory_mb
+from benchmarks.speed.bench import FARM_SCRIPT, Bench, cpu_seconds, memory_mb
 from benchmarks.speed.figures import Figure, medians, timed
 from tests.lab import models
 from tests.lab.farms import job_for
@@ -28,9 +26,9 @@ def measure(folder, quick):
         baseline = command(sys.executable, "-c", "import typer, httpx")
         commands = {f"farm {words}": command(FARM_SCRIPT, *words.split()) for words in ("--help", "job list")}
         seconds = medians(1 if quick else 30, baseline=baseline, **commands)
-        before = _cpu_seconds(pid)
+        before = cpu_seconds(pid)
         time.sleep(idle := 1 if quick else IDLE_SECONDS)
-        load, memory = (_cpu_seconds(pid) - before) / idle, memory_mb(pid, "VmRSS")
+        load, memory = (cpu_seconds(pid) - before) / idle, memory_mb(pid, "VmRSS")
         bench.farm.client.export("parquet")
         exported = memory_mb(pid, "VmRSS")
     against = f"against importing Typer and httpx ({1000 * seconds['baseline']:.0f} ms)"
@@ -45,8 +43,3 @@ def measure(folder, quick):
         Figure("its memory", memory, "MB", 250),
         Figure("its memory after an export, which loads pandas", exported, "MB"),
     ]
-
-
-def _cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")

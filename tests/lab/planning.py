@@ -55,10 +55,16 @@ def store_boards(database, *names, site="default"):
             add_board(session, Enrolment(name=name, url=f"ssh://{name}", site=site), probe())
 
 
+def unstored_job(session, job, token=None):
+    """Its row, and the `NewJob` that stores it."""
+    rows = {row.name: row for row in list_boards(session)}
+    planned = plan(job, [board_of(row, CATALOGUE) for row in rows.values()])
+    row = JobRow(spec=spec_of(job).model_dump(mode="json"), files={})
+    return row, NewJob(row, spec_of(job), planned, rows, token)
+
+
 def store_job(database, job, token=None):
     with database.write() as session:
-        rows = {row.name: row for row in list_boards(session)}
-        planned = plan(job, [board_of(row, CATALOGUE) for row in rows.values()])
-        row = JobRow(spec=spec_of(job).model_dump(mode="json"), files={})
-        NewJob(row, spec_of(job), planned, rows, token).store(session)
+        row, new_job = unstored_job(session, job, token)
+        new_job.store(session)
     return row.id

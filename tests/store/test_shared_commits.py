@@ -6,15 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import select
 
-from farm.actions.new_job import NewJob
 from farm.store import shared_commits
-from farm.store.boards import board_of, list_boards
 from farm.store.database import open_database
 from farm.store.shared_commits import SharedCommits
-from farm.store.tables import EventRow, JobRow, RunRow
+from farm.store.tables import EventRow, RunRow
 from tests.lab import models
 from tests.lab.farms import job_for
-from tests.lab.planning import CATALOGUE, plan, spec_of, store_boards, store_job
+from tests.lab.planning import store_boards, store_job, unstored_job
 from tests.lab.processes import eventually
 
 
@@ -91,9 +89,7 @@ def test_a_job_that_was_rolled_back_is_stored_again_with_a_free_id_and_its_true_
     store_boards(database, "a")
     job = job_for("a", models.conv_onnx(tmp_path / "m.onnx"))
     with database.read() as session:
-        boards = {row.name: row for row in list_boards(session)}
-    row = JobRow(spec=spec_of(job).model_dump(mode="json"), files={})
-    new_job = NewJob(row, spec_of(job), plan(job, [board_of(boards["a"], CATALOGUE)]), boards, None)
+        row, new_job = unstored_job(session, job)
     with database.write() as session:
         new_job.store(session)
         session.rollback()
